@@ -1,0 +1,1 @@
+"""Comparing models, choosing a champion, and experiments."""
