@@ -1,0 +1,1 @@
+"""The one path from scores to lists: eligibility, top N and reasons."""
