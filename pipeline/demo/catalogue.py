@@ -153,7 +153,7 @@ def _describe(catalogue: Catalogue, course: int, theme: str) -> dict[str, str]:
     repeat, own = divmod(int(catalogue.subject[course]), len(FIELDS))
     return {
         "title": f"{kind} {topic}" if catalogue.same_as[course] >= 0 else f"{kind} {topic}: {theme}",
-        "description": f"A synthetic {field.lower()} course on {topic.lower()}, with cases from {theme.lower()}.",
+        "description": f"{topic} for students of {field.lower()}, with cases from {theme.lower()}.",
         "subject": numbered(FIELDS[own][1], repeat),
         "department": f"School of {PROGRAMS[own % len(PROGRAMS)]}",
         "level": str(100 * (catalogue.level[course] + 1)),

@@ -1,0 +1,1 @@
+"""The output tables, and how they reach folders, object storage and SQL."""
