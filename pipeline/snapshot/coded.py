@@ -1,0 +1,85 @@
+"""Columns as small integers, so that text is handled once per distinct value and rows sort as numbers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+@dataclass(frozen=True)
+class Coded:
+    codes: np.ndarray
+    """Each row's position in `values`; -1 for null."""
+    values: pa.Array
+    """Distinct and sorted, so codes compare as their values do. Some may be unused."""
+
+    @classmethod
+    def of(cls, column: pa.Array | pa.ChunkedArray) -> "Coded":
+        encoded = pc.dictionary_encode(column)
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
+        order = np.asarray(pc.sort_indices(encoded.dictionary))
+        rank = np.full(len(order) + 1, -1, np.int32)
+        rank[order] = np.arange(len(order))
+        return cls(rank[np.asarray(encoded.indices.fill_null(-1))], encoded.dictionary.take(order))
+
+    @classmethod
+    def constant(cls, value: object, rows: int, kind: pa.DataType) -> "Coded":
+        return cls.of(pa.array([value], kind)).take(np.zeros(rows, np.int8))
+
+    def spread(self, per_value: Sequence | np.ndarray | pa.Array, null: object = False) -> np.ndarray:
+        """Something known of each value, for each row."""
+        known = np.asarray(per_value) if len(per_value) else np.array([], np.asarray(null).dtype)
+        return np.append(known, np.array([null], known.dtype))[self.codes]
+
+    def recode(self, values: pa.Array) -> "Coded":
+        """With each value replaced by its counterpart; these may repeat or be null."""
+        inner = Coded.of(values)
+        return Coded(self.spread(inner.codes, -1), inner.values)
+
+    def take(self, rows: np.ndarray) -> "Coded":
+        return Coded(self.codes[rows], self.values)
+
+    def among(self, values: pa.Array) -> np.ndarray:
+        return self.spread(pc.is_in(self.values, value_set=values))
+
+    def compact(self) -> "Coded":
+        """Without unused values."""
+        used = np.zeros(len(self.values) + 1, bool)
+        used[self.codes] = True
+        used = used[:-1]
+        if used.all():
+            return self
+        return Coded(self.spread(np.cumsum(used, dtype=np.int32) - 1, -1), self.values.filter(used))
+
+    def decode(self) -> pa.Array:
+        return self.values.take(pa.array(self.codes, mask=self.codes < 0))
+
+
+def row_keys(columns: Iterable[np.ndarray]) -> np.ndarray:
+    """One integer a row that orders and tells rows apart as the columns of codes do, left to right."""
+    first, *others = columns
+    key = first.astype(np.int64) + 1
+    for codes in others:
+        if (size := int(codes.max(initial=-1)) + 2) == 1:
+            continue
+        if int(key.max()) >= 2**62 // size:
+            key = np.unique(key, return_inverse=True)[1]
+        key *= size
+        key += codes
+        key += 1
+    return key
+
+
+def runs(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in key order, and where in that order each distinct key starts."""
+    # An extract is sorted once and then stays sorted through every later step.
+    order = np.arange(len(key)) if np.all(key[1:] >= key[:-1]) else np.argsort(key)
+    ordered = key[order]
+    return order, np.flatnonzero(np.append(len(key) > 0, ordered[1:] != ordered[:-1]))
+
+
+def spread_runs(per_run: np.ndarray, starts: np.ndarray, rows: int) -> np.ndarray:
+    return np.repeat(per_run, np.diff(starts, append=rows))
