@@ -1,7 +1,22 @@
 """From files, databases and presets to a checked snapshot."""
 
-from pipeline.sources.extraction import Extract, extract
-from pipeline.sources.findings import Finding, Refused
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from pipeline.sources.secrets import redact
 
-__all__ = ["Extract", "Finding", "Refused", "extract", "redact"]
+if TYPE_CHECKING:
+    from pipeline.sources.extraction import Extract, extract
+    from pipeline.sources.findings import Finding, Refused
+    from pipeline.sources.proposal import propose
+
+__all__ = ["Extract", "Finding", "Refused", "extract", "propose", "redact"]
+
+_HOMES = {"Finding": "findings", "Refused": "findings", "propose": "proposal"}
+
+
+def __getattr__(name: str) -> Any:
+    # Importing the settings passes through this module, and must not load the readers.
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'extraction')}"), name)

@@ -1,0 +1,97 @@
+"""CSV and TSV files."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from pipeline.errors import BadInput
+from pipeline.sources.grid import HEADER_WITHIN, Row, find_header, is_footer, read_grid
+from pipeline.sources.raw import Collector, Raw, Request
+
+DELIMITERS = ",;\t|"
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_TOP_BYTES = 1 << 16
+
+
+def read_delimited(data: bytes, request: Request, encoding: str | None) -> Raw:
+    data = _utf8(data, request, encoding)
+    lines = data.count(b"\n") + (not data.endswith(b"\n"))
+    top = data[:_TOP_BYTES].decode(errors="ignore").splitlines()[:HEADER_WITHIN]
+    tried = {mark: [(0, next(csv.reader([line], delimiter=mark), [])) for line in top] for mark in DELIMITERS}
+    delimiter = max(DELIMITERS, key=lambda mark: find_header(tried[mark], request)[0])
+    if top and not request.sample and find_header(tried[delimiter], request)[1] == 0:
+        raw = _read_regular(data, lines, delimiter, tried[delimiter][0][1], request)
+        if raw is not None:
+            return raw
+    return read_grid(_rows(data, delimiter, request), request, ragged=False)
+
+
+def _utf8(data: bytes, request: Request, encoding: str | None) -> bytes:
+    from charset_normalizer import from_bytes
+
+    readings = from_bytes(data, cp_isolation=[*ENCODINGS[:2], encoding] if encoding else ENCODINGS)
+    if (best := readings.best()) is None:
+        raise BadInput("it is not text in a known encoding. Save it as UTF-8, or set formats.encoding.")
+    if best.encoding == "cp1252" and not encoding and not data.isascii():
+        request.place.say("read as Windows-1252. If titles look wrong, set formats.encoding.")
+    return str(best).removeprefix("\ufeff").removesuffix("\x1a").encode()
+
+
+def _read_regular(data: bytes, lines: int, delimiter: str, header: list[str], request: Request) -> Raw | None:
+    """Arrow reads a file with one whole row on every line, as large exports are. None for any other."""
+    last = data[-_TOP_BYTES:].decode(errors="ignore").strip().splitlines() or [""]
+    if (
+        is_footer(next(csv.reader(last[-1:], delimiter=delimiter), []), header)
+        or f'{delimiter} "'.encode() in data
+    ):
+        return None
+    if last[-1].count('"') % 2:
+        return None
+    names = [str(position) for position in range(len(header))]
+    collector, line = Collector(request, header), 2
+    try:
+        for batch in pyarrow.csv.open_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=1, block_size=1 << 24),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ):
+            if pc.any(pc.equal(batch[0], header[0])).as_py():
+                return None
+            lengths = [
+                np.asarray(pc.binary_length(pc.ascii_trim_whitespace(cells))) for cells in batch.columns
+            ]
+            longest = np.maximum.reduce(lengths)
+            if longest.max(initial=0) > request.limits.cell_bytes:
+                return None
+            written = batch if longest.all() else batch.filter(longest > 0)
+            columns = {name: written[position] for name, position in collector.positions.items()}
+            collector.add(columns, len(written), line + np.flatnonzero(longest))
+            line += len(batch)
+    except pa.ArrowInvalid:
+        return None
+    return collector.finish() if line - 1 == lines else None
+
+
+def _rows(data: bytes, delimiter: str, request: Request) -> Iterator[Row]:
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    before, line = csv.field_size_limit(request.limits.cell_bytes), 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise request.long_cell(line) from None
+        raise BadInput(
+            f"the quotes in the row at line {line:,} do not pair up. Close the quote, and double any quote "
+            "inside a quoted cell."
+        ) from None
+    finally:
+        csv.field_size_limit(before)

@@ -1,0 +1,66 @@
+"""The sources of one extract, each opened once so that a database is read in one transaction."""
+
+import re
+from typing import Self
+
+from pipeline.errors import BadInput
+from pipeline.sources.config import Extraction, Selection
+from pipeline.sources.findings import Place
+from pipeline.sources.raw import Collector, Raw, Request, Source
+from pipeline.sources.secrets import redact
+
+_SQLITE_FILES = (".db", ".sqlite", ".sqlite3")
+
+
+class Sources:
+    def __init__(self, config: Extraction) -> None:
+        self.config = config
+        self.opened: dict[str, Source] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for source in self.opened.values():
+            source.close()
+
+    def open(self, url: str | None = None) -> Source:
+        url = url or self.config.source
+        if not url:
+            raise BadInput("No source is given. Pass --source, or set source in the settings file.")
+        if url not in self.opened:
+            try:
+                self.opened[url] = self._open(url)
+            except BadInput as error:
+                raise BadInput(f"The source {redact(url)} cannot be used: {error}") from None
+        return self.opened[url]
+
+    def _open(self, url: str) -> Source:
+        from fsspec import available_protocols
+
+        scheme = re.match(r"([\w+]+)://", url)
+        if (scheme and scheme[1] not in available_protocols()) or (
+            not scheme and url.endswith(_SQLITE_FILES)
+        ):
+            from pipeline.sources.database import open_database
+
+            return open_database(url if scheme else f"sqlite:///{url}")
+        from pipeline.sources.files import Files
+
+        return Files(url, self.config)
+
+    def read(
+        self, selection: Selection, name: str, wanted: set[str] | None, place: Place, sample: bool = False
+    ) -> Raw:
+        request = Request(selection.table or name, wanted, place, self.config.limits, selection.query, sample)
+        if selection.rows is not None:
+            place.label, place.unit = f"tables.{place.table}.rows", "row"
+            header = list(dict.fromkeys(column for row in selection.rows for column in row))
+            collector = Collector(request, header)
+            collector.add_cells([[row.get(column) for column in header] for row in selection.rows])
+            return collector.finish()
+        source = self.open(selection.source)
+        try:
+            return source.read(request)
+        except BadInput as error:
+            raise BadInput(f"{place.label}: {error}") from None
