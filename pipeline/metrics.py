@@ -1,1 +1,54 @@
-"""Ranking and rating metrics."""
+"""Ranking metrics for each student, and how sure their means are."""
+
+import numpy as np
+from numba import njit
+
+from pipeline.kernels.products import Rows
+
+RANKING = ("precision", "recall", "f1", "ndcg", "mrr", "hit_rate")
+NDCG = RANKING.index("ndcg")
+RESAMPLES = 1000
+
+
+@njit(cache=True, nogil=True)
+def ranking_metrics(lists: np.ndarray, relevant: Rows) -> np.ndarray:
+    """Metrics by students, at the lists' length k. A short list still has k places to fill.
+
+    Students with nothing relevant get NaN.
+    """
+    k = lists.shape[1]
+    gains = 1 / np.log2(np.arange(2, k + 2))
+    ideal = np.cumsum(gains)
+    values = np.full((len(RANKING), len(lists)), np.nan)
+    for student in range(len(lists)):
+        start, stop = relevant.indptr[student], relevant.indptr[student + 1]
+        if start == stop:
+            continue
+        hits, gain, reciprocal = 0, 0.0, 0.0
+        for place in range(k):
+            hit = False
+            for entry in range(start, stop):
+                hit |= relevant.indices[entry] == lists[student, place]
+            if hit:
+                hits += 1
+                gain += gains[place]
+                reciprocal = max(reciprocal, 1 / (place + 1))
+        wanted = stop - start
+        values[0, student], values[1, student] = hits / k, hits / wanted
+        values[2, student], values[3, student] = 2 * hits / (k + wanted), gain / ideal[min(k, wanted) - 1]
+        values[4, student], values[5, student] = reciprocal, hits > 0
+    return values
+
+
+def coverage(lists: np.ndarray, items: int) -> float:
+    """The share of the catalogue that is in anyone's list."""
+    return np.count_nonzero(np.bincount(lists[lists >= 0], minlength=items)) / items
+
+
+def bootstrap(values: np.ndarray, seed: int) -> np.ndarray:
+    """The 95% interval of each row's mean, from resampling the columns: [low, high] by rows."""
+    random, count = np.random.default_rng(seed), values.shape[1]
+    means = [
+        values @ np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)
+    ]
+    return np.percentile(np.array(means) / count, [2.5, 97.5], axis=0)

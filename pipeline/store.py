@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ import pyarrow.parquet as pq
 from pipeline.packing import digest, pack, unpack
 
 T = TypeVar("T")
+_computing: dict[str, threading.Lock] = {}
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,11 @@ class Store:
 
     def keep(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
         """The value stored under `name`, computed first if it is not there."""
-        if self.exists(name):
-            return unpack(kind, self.read(name))
-        value = compute()
-        self.write(name, pack(value))
-        return value
+        with _computing.setdefault(self.path(name), threading.Lock()):
+            if not self.exists(name):
+                self.write(name, pack(value := compute()))
+                return value
+        return unpack(kind, self.read(name))
 
 
 def step_name(step: str, *inputs: Any) -> str:
@@ -106,5 +108,7 @@ def step_name(step: str, *inputs: Any) -> str:
 def code_version() -> str:
     root = Path(__file__).parent
     learning = ("kernels", "snapshot", "graph", "embeddings", "ranking", "models", "evaluation")
-    files = sorted([*(path for part in learning for path in (root / part).glob("*.py")), root / "metrics.py"])
+    files = sorted(
+        [*(path for part in learning for path in (root / part).rglob("*.py")), root / "metrics.py"]
+    )
     return digest([path.read_text("utf-8") for path in files])

@@ -1,0 +1,59 @@
+"""One small ridge regression for each row of a sparse matrix."""
+
+import numpy as np
+from numba import njit
+
+from pipeline.kernels.products import Rows
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = np.float32(0)
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def solve_rows(rows: Rows, vectors: np.ndarray, weight: float, steps: int, out: np.ndarray) -> None:
+    """Replace each row b of `out` by the x with (I + weight · Σ v vᵀ) x = b + Σ data · v.
+
+    The sums run over the row's entries, v being the entry's row of `vectors`. Conjugate gradients need
+    few steps here, because the caller has whitened the vectors.
+    """
+    size = out.shape[1]
+    residual, direction, image = (
+        np.empty(size, np.float32),
+        np.empty(size, np.float32),
+        np.empty(size, np.float32),
+    )
+    for row in range(len(out)):
+        x, start, stop = out[row], rows.indptr[row], rows.indptr[row + 1]
+        for entry in range(start, stop):
+            index, share = rows.indices[entry], rows.data[entry]
+            for k in range(size):
+                x[k] += share * vectors[index, k]
+        for k in range(size):
+            residual[k] = direction[k] = x[k]
+            x[k] = 0
+        error = _dot(residual, residual)
+        enough = error * np.float32(1e-6)
+        for _ in range(steps):
+            if error <= enough or error < 1e-30:
+                break
+            for k in range(size):
+                image[k] = direction[k]
+            for entry in range(start, stop):
+                index, share = rows.indices[entry], np.float32(0)
+                for k in range(size):
+                    share += vectors[index, k] * direction[k]
+                share *= np.float32(weight)
+                for k in range(size):
+                    image[k] += share * vectors[index, k]
+            length = error / _dot(direction, image)
+            for k in range(size):
+                x[k] += length * direction[k]
+                residual[k] -= length * image[k]
+            previous, error = error, _dot(residual, residual)
+            for k in range(size):
+                direction[k] = residual[k] + error / previous * direction[k]

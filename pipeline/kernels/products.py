@@ -1,0 +1,154 @@
+"""Matrix products that add into a dense block."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit, uint32, uint64
+from scipy.sparse import csr_array
+
+
+class Rows(NamedTuple):
+    """A CSR matrix without SciPy's checks, which cost more than scoring a block does."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+
+    def matrix(self, columns: int) -> csr_array:
+        return csr_array((self.data, self.indices, self.indptr), shape=(len(self.indptr) - 1, columns))
+
+
+def rows_of(matrix: csr_array, start: int = 0, stop: int | None = None) -> Rows:
+    indptr = matrix.indptr[start : None if stop is None else stop + 1]
+    return Rows(indptr, matrix.indices, matrix.data)
+
+
+def owners(indptr: np.ndarray) -> np.ndarray:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
+
+
+def offsets(lengths: np.ndarray) -> np.ndarray:
+    """The `indptr` of rows with these lengths."""
+    indptr = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, out=indptr[1:])
+    return indptr
+
+
+def sparse(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:
+    """Ones at the given cells. A cell with a negative coordinate is left out."""
+    known = (rows >= 0) & (columns >= 0)
+    cells = rows[known].astype(np.int32), columns[known].astype(np.int32)
+    matrix = csr_array((np.ones(len(cells[0]), np.float32), cells), shape=shape)
+    matrix.data[:] = 1
+    return matrix
+
+
+@njit(cache=True, nogil=True)
+def add_sparse_sparse(left: Rows, right: Rows, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        sums = out[row]
+        for entry in range(uint64(left.indptr[row]), uint64(left.indptr[row + 1])):
+            middle, weight = uint32(left.indices[entry]), left.data[entry]
+            for cell in range(uint64(right.indptr[middle]), uint64(right.indptr[middle + 1])):
+                sums[uint32(right.indices[cell])] += weight * right.data[cell]
+
+
+@njit(cache=True, nogil=True)
+def add_sparse_dense(left: Rows, right: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        sums = out[row]
+        for entry in range(left.indptr[row], left.indptr[row + 1]):
+            vector, weight = right[left.indices[entry]], left.data[entry]
+            for column in range(len(sums)):
+                sums[column] += weight * vector[column]
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def add_dense_dense(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    """BLAS would round one row differently from many."""
+    depth = len(right)
+    for start in range(0, out.shape[1], 1024):
+        stop = start + 1024
+        for row in range(len(out)):
+            sums, w = out[row, start:stop], left[row]
+            for k in range(0, depth - 3, 4):
+                a, b = right[k, start:stop], right[k + 1, start:stop]
+                c, d = right[k + 2, start:stop], right[k + 3, start:stop]
+                wa, wb, wc, wd = w[k], w[k + 1], w[k + 2], w[k + 3]
+                for j in range(len(sums)):
+                    sums[j] = sums[j] + wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
+            for k in range(depth - depth % 4, depth):
+                a, wa = right[k, start:stop], w[k]
+                for j in range(len(sums)):
+                    sums[j] += wa * a[j]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def entry_dots(rows: Rows, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right.T` at the entries of `rows` alone."""
+    dots = np.empty(len(rows.indices), np.float32)
+    for row in range(len(left)):
+        a = left[row]
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            b, total = right[rows.indices[entry]], np.float32(0)
+            for k in range(len(a)):
+                total += a[k] * b[k]
+            dots[entry] = total
+    return dots
+
+
+@njit(cache=True, nogil=True)
+def grouped_dots(
+    profiles: Rows, features: Rows, group: np.ndarray, picks: np.ndarray, out: np.ndarray
+) -> None:
+    """`profiles @ features @ features.T` at each row's picks, summed apart for each group of columns."""
+    profile = np.zeros(len(group), np.float32)
+    for row in range(len(picks)):
+        for entry in range(profiles.indptr[row], profiles.indptr[row + 1]):
+            item = profiles.indices[entry]
+            for cell in range(uint64(features.indptr[item]), uint64(features.indptr[item + 1])):
+                profile[uint32(features.indices[cell])] += profiles.data[entry] * features.data[cell]
+        for place, item in enumerate(picks[row]):
+            if item >= 0:
+                for cell in range(uint64(features.indptr[item]), uint64(features.indptr[item + 1])):
+                    column = uint32(features.indices[cell])
+                    if profile[column] != 0:
+                        out[group[column], row, place] += profile[column] * features.data[cell]
+        for item in profiles.indices[profiles.indptr[row] : profiles.indptr[row + 1]]:
+            for cell in range(uint64(features.indptr[item]), uint64(features.indptr[item + 1])):
+                profile[uint32(features.indices[cell])] = 0
+
+
+@njit(cache=True, nogil=True)
+def pick_dots(scores: np.ndarray, links: Rows, picks: np.ndarray) -> np.ndarray:
+    """`scores @ links.T` at each row's picks."""
+    dots = np.zeros(picks.shape, np.float32)
+    for row in range(len(picks)):
+        for place, item in enumerate(picks[row]):
+            if item >= 0:
+                total = np.float32(0)
+                for cell in range(uint64(links.indptr[item]), uint64(links.indptr[item + 1])):
+                    total += links.data[cell] * scores[row, uint32(links.indices[cell])]
+                dots[row, place] = total
+    return dots
+
+
+@njit(cache=True, nogil=True)
+def largest_terms(history: Rows, links: Rows, width: int, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The largest positive term of `history @ links.T` at each pick, and its entry in `links` (or -1)."""
+    terms, cells = np.zeros(picks.shape, np.float32), np.full(picks.shape, -1, np.int32)
+    weights = np.zeros(width, np.float32)
+    for row in range(len(picks)):
+        start, stop = history.indptr[row], history.indptr[row + 1]
+        for entry in range(start, stop):
+            weights[history.indices[entry]] = history.data[entry]
+        for place, item in enumerate(picks[row]):
+            if item >= 0:
+                for cell in range(links.indptr[item], links.indptr[item + 1]):
+                    term = links.data[cell] * weights[uint32(links.indices[cell])]
+                    if term > terms[row, place]:
+                        terms[row, place], cells[row, place] = term, cell
+        for entry in range(start, stop):
+            weights[history.indices[entry]] = 0
+    return terms, cells

@@ -1,0 +1,127 @@
+"""What every model is: fitted from a task, stored as plain fields, and able to score any student's record."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+from scipy.sparse import csr_array
+
+from pipeline.config import Config
+from pipeline.errors import suggest
+from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of
+from pipeline.kernels.topk import top_k
+from pipeline.ranking.popularity import Popularity
+from pipeline.ranking.reasons import Drivers, Ground, chosen_together, either, shared_fact
+from pipeline.snapshot.cohort import Cohort
+from pipeline.snapshot.dataset import Dataset
+
+if TYPE_CHECKING:
+    from pipeline.models.task import Task
+
+FALLBACK = 1e-6
+"""Popularity at this scale orders the items that a model has no evidence for, and no others."""
+
+
+class ModelConfig(Config):
+    tune: dict[str, list[float]] = {}  # noqa: RUF012  Pydantic copies defaults.
+    """Values to try on an inner split, by setting. A setting that you give yourself is not tuned."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _leave_given_values(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "tune" in given:
+            return given
+        grid = cls.model_fields["tune"].default
+        return given | {"tune": {name: values for name, values in grid.items() if name not in given}}
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        numeric = [
+            name for name, field in type(self).model_fields.items() if field.annotation in (int, float)
+        ]
+        for name, values in self.tune.items():
+            if name not in numeric:
+                raise ValueError(f'"{name}" cannot be tuned. {suggest(name, numeric)}')
+            for value in values:
+                self.changed(**{name: value})
+        return self
+
+    def changed(self, **values: Any) -> Self:
+        """These settings with other values, and nothing left to tune."""
+        return self.model_validate(dict(self) | values | {"tune": {}})
+
+    @property
+    def members(self) -> list[str]:
+        """The other models that this one is built from."""
+        return []
+
+    @property
+    def keeps_students(self) -> bool:
+        """Whether the fitted model holds a state for each student. Then it is for evaluation only."""
+        return False
+
+
+@dataclass(frozen=True)
+class Recommender(ABC):
+    name: ClassVar[str]
+    Config: ClassVar[type[ModelConfig]] = ModelConfig
+
+    target: str
+    popularity: Popularity
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, task: "Task", config: Any) -> Self: ...
+
+    @classmethod
+    def lacks(cls, data: Dataset, target: str) -> str | None:
+        """Why the model cannot run on this data, if it cannot."""
+        return None
+
+    @abstractmethod
+    def add_scores(self, cohort: Cohort, out: np.ndarray) -> None:
+        """Add the model's evidence to a block of students by items."""
+
+    def scores(self, cohort: Cohort) -> np.ndarray:
+        out = self.popularity.scores(cohort, FALLBACK)
+        self.add_scores(cohort, out)
+        return out
+
+    def top(self, cohort: Cohort, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        return top_k(self.scores(cohort), n, standing)
+
+    def ratings(self, cohort: Cohort) -> np.ndarray | None:
+        """Predicted ratings, students by items, from a model that has learned graded ratings."""
+        return None
+
+    def grounds(self, data: Dataset) -> dict[str, Ground]:
+        """What may be said of this model's picks, strongest kind first."""
+        return {}
+
+    def drivers(self, grounds: list[str], cohort: Cohort, picks: np.ndarray) -> Drivers:
+        return {name: float(len(grounds) - place) for place, name in enumerate(grounds)}
+
+
+@dataclass(frozen=True)
+class ItemToItem(Recommender):
+    """A score that sums, over the student's choices, each choice's weight for the item."""
+
+    weights: csr_array
+    """Chosen items by recommended items."""
+
+    def evidence(self, cohort: Cohort) -> Rows:
+        return cohort.choices(self.target).rows()
+
+    def add_scores(self, cohort: Cohort, out: np.ndarray) -> None:
+        add_sparse_sparse(self.evidence(cohort), rows_of(self.weights), out)
+
+    def grounds(self, data: Dataset) -> dict[str, Ground]:
+        return {self.name: taken_together(data, self.target, self.weights.T.tocsr())}
+
+
+def taken_together(data: Dataset, target: str, links: csr_array) -> Ground:
+    """Links learned from choices: told as such where enough students made them, else by a shared fact."""
+    codes = either(chosen_together(data, target, links), shared_fact(data.catalogue, target, links))
+    return Ground.of(links, codes, target)

@@ -1,0 +1,1 @@
+"""Candidates from several models, reranked by LightGBM."""

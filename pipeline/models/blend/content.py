@@ -1,0 +1,107 @@
+"""What an item is like before anyone has chosen it: its facts and its wording, in any language."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array, hstack
+
+from pipeline.kernels.neighbours import keep_top, product
+from pipeline.kernels.products import Rows, grouped_dots, offsets, owners, rows_of
+from pipeline.ranking.reasons import CODE, UNSAYABLE, Ground, either, shared_fact
+from pipeline.snapshot.catalogue import Catalogue, Items
+from pipeline.store import Store, step_name
+
+FACETS = {
+    "instructor": ("instructor",),
+    "subject": ("subject", "category"),
+    "department": ("department",),
+    "tags": ("tag:", "required_course"),
+    "title": (),
+    "description": (),
+}
+"""Each with the beginnings of the names of the relations that it holds."""
+NEAREST, TERMS, CHARACTERS = 40, 48, 1000
+ALIKE_IN_WORDING = 0.3
+
+
+@dataclass(frozen=True)
+class Content:
+    features: csr_array
+    """Items by the tf-idf columns of every facet, of unit length within each."""
+    facet: np.ndarray
+    nearest: csr_array
+
+    @classmethod
+    def stored(cls, store: Store, items: Items) -> "Content":
+        return store.keep(step_name("content", items), cls, lambda: cls.of(items))
+
+    @classmethod
+    def of(cls, items: Items) -> "Content":
+        nothing = csr_array((len(items), 0), dtype=np.float32)
+        counts = {
+            facet: hstack(
+                [nothing, *(facts for name, facts in items.facts.items() if name.startswith(relations))],
+                format="csr",
+            )
+            for facet, relations in FACETS.items()
+        }
+        counts |= {"title": _ngrams(items.titles), "description": _ngrams(items.descriptions)}
+        parts = [_tf_idf(matrix) for matrix in counts.values()]
+        features = hstack(parts, format="csr")
+        facet = np.repeat(np.arange(len(parts), dtype=np.int8), [part.shape[1] for part in parts])
+        return cls(
+            features, facet, keep_top(product(features, features.T.tocsr()), (len(items),) * 2, NEAREST)
+        )
+
+    def similarity(self, history: Rows, picks: np.ndarray) -> np.ndarray:
+        """Facets by students by picks: the weighted sum of each pick's cosines with the history."""
+        out = np.zeros((len(FACETS), *picks.shape), np.float32)
+        grouped_dots(history, rows_of(self.features), self.facet, picks, out)
+        return out
+
+    def of_others(self, values: np.ndarray) -> np.ndarray:
+        """Facets by items: the mean of `values` over the other items, weighted by similarity; -1 with none."""
+        means = np.full((len(FACETS), len(values)), -1, np.float32)
+        for facet, mean in enumerate(means):
+            part = self.features[:, np.flatnonzero(self.facet == facet)].astype(np.float64)
+            own = part.multiply(part).sum(axis=1)
+            total, weight = part @ (values @ part) - own * values, part @ part.sum(axis=0) - own
+            np.divide(total, weight, out=mean, where=weight > 1e-3)
+        return means
+
+    def ground(self, catalogue: Catalogue, target: str) -> Ground:
+        wording = self.features[:, np.flatnonzero(self.facet >= list(FACETS).index("title"))]
+        overlap = wording[owners(self.nearest.indptr)].multiply(wording[self.nearest.indices]).sum(axis=1)
+        alike = np.where(overlap >= ALIKE_IN_WORDING, CODE["similar_content"], UNSAYABLE)
+        return Ground.of(self.nearest, either(shared_fact(catalogue, target, self.nearest), alike), target)
+
+
+def _ngrams(texts: pa.Array) -> csr_array:
+    """Runs of one to three characters, which need no knowledge of where a language's words end."""
+    if texts.null_count == len(texts):
+        return csr_array((len(texts), 0), dtype=np.float32)
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    hasher = HashingVectorizer(
+        analyzer="char_wb", ngram_range=(1, 3), binary=True, norm=None, dtype=np.float32
+    )
+    counts = csr_array(hasher.transform([text[:CHARACTERS] for text in texts.fill_null("").to_pylist()]))
+    common = np.bincount(counts.indices, minlength=counts.shape[1]) > max(10, len(texts) // 10)
+    return counts[:, np.flatnonzero(~common)]
+
+
+def _tf_idf(counts: csr_array) -> csr_array:
+    """The most telling terms of each item, leaving out those that no other item has."""
+    holders = np.bincount(counts.indices, minlength=counts.shape[1])
+    rarity = np.log1p(counts.shape[0] / np.maximum(holders, 1)).astype(np.float32)
+    shared = np.flatnonzero(holders > 1)
+    matrix = counts[:, shared]
+    weight, row = rarity[shared][matrix.indices], owners(matrix.indptr)
+    order = np.lexsort((-weight, row))
+    kept = np.sort(order[np.arange(len(order)) - matrix.indptr[row] < TERMS])
+    lengths = np.sqrt(np.bincount(row[kept], weight[kept] ** 2, counts.shape[0])).astype(np.float32)
+    indptr = offsets(np.bincount(row[kept], minlength=counts.shape[0]))
+    return Rows(indptr, matrix.indices[kept].astype(np.int32), weight[kept] / lengths[row[kept]]).matrix(
+        len(shared)
+    )

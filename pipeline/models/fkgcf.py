@@ -1,0 +1,134 @@
+"""FKGCF (Xu, Jia, Shi and Zhang, 2021): item CF whose similarity is fused with that of a knowledge graph.
+
+sem(i, j) = 1 / (1 + ‖vᵢ - vⱼ‖) between TransE vectors, and fused = α · sem + (1 - α) · cosine.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array
+
+from pipeline.embeddings.transe import TransE, stored_vectors
+from pipeline.graph.knowledge import KnowledgeGraph
+from pipeline.kernels.neighbours import cosine, keep_top, values_at
+from pipeline.kernels.products import entry_dots, rows_of
+from pipeline.kernels.topk import top_k
+from pipeline.models.itemknn import ItemKnn, ItemKnnConfig, rating_matrix
+from pipeline.models.ratings import Scale
+from pipeline.models.task import Task
+from pipeline.ranking.reasons import Ground, chosen_together, either, shared_fact
+from pipeline.snapshot.dataset import Dataset
+from pipeline.store import step_name
+
+SAMPLE_ROWS = 256
+
+
+class FkgcfConfig(ItemKnnConfig):
+    alpha: float = Field(0.1, ge=0, le=1)
+    """The knowledge graph's share of the fused similarity."""
+    rescale: bool = True
+    """Bring semantic similarity to the scale of the cosines before fusing. The paper does not."""
+    transe: TransE = TransE()
+    tune: dict[str, list[float]] = {"alpha": [0, 0.1, 0.3, 0.6], "neighbours": [10, 30, 100, 300]}  # noqa: RUF012
+
+
+@dataclass(frozen=True)
+class Fkgcf(ItemKnn):
+    name = "fkgcf"
+    Config = FkgcfConfig
+
+    alpha: float
+
+    @classmethod
+    def fit(cls, task: Task, config: FkgcfConfig) -> Self:  # type: ignore[override]
+        matrix, vectors = rating_matrix(task), item_vectors(task, config)
+        alpha = config.alpha if vectors.any() else 0
+        name = step_name("similarity", matrix, vectors, alpha, config.neighbours, config.rescale)
+        weights = task.workshop.store.keep(
+            name, csr_array, lambda: _nearest(matrix, vectors, alpha, config).T.tocsr()
+        )
+        return cls(task.target, task.popularity, weights, Scale.of(task.choices), alpha)
+
+    def grounds(self, data: Dataset) -> dict[str, Ground]:
+        links = self.weights.T.tocsr()
+        together, fact = (
+            chosen_together(data, self.target, links),
+            shared_fact(data.catalogue, self.target, links),
+        )
+        choices = self.evidence(data.cohort).matrix(links.shape[0])
+        mostly_cosine = (1 - self.alpha) * values_at(cosine(choices), links) >= links.data / 2
+        codes = np.where(mostly_cosine, either(together, fact), either(fact, together))
+        return {self.name: Ground.of(links, codes, self.target)}
+
+
+@dataclass(frozen=True)
+class Similar:
+    """Each item's nearest, and the two similarities that were fused, entry for entry."""
+
+    fused: csr_array
+    semantic: np.ndarray
+    """NaN where either item has no facts."""
+    cosine: np.ndarray
+
+
+def similar_items(task: Task, n: int) -> Similar:
+    config = task.tuned(Fkgcf)
+    assert isinstance(config, FkgcfConfig)
+    # Whatever was best for lists, a course that nobody has taken needs the graph to have neighbours.
+    config = config.changed(neighbours=n, alpha=max(config.alpha, 0.01))
+    nearest = task.fit(Fkgcf, config).weights.T.tocsr()
+    vectors = item_vectors(task, config)
+    known = vectors.any(axis=1)
+    both = np.repeat(known, np.diff(nearest.indptr)) & known[nearest.indices]
+    semantic = np.where(both, _closeness(entry_dots(rows_of(nearest), vectors, vectors)), np.nan)
+    return Similar(nearest, semantic, values_at(cosine(rating_matrix(task)), nearest))
+
+
+def item_vectors(task: Task, config: FkgcfConfig) -> np.ndarray:
+    graph = KnowledgeGraph.of(task.data.catalogue.items[task.target])
+    return stored_vectors(task.workshop.store, graph, config.transe, task.workshop.seed)
+
+
+def _nearest(matrix: csr_array, vectors: np.ndarray, alpha: float, config: FkgcfConfig) -> csr_array:
+    cosines, shape = cosine(matrix), (len(vectors), len(vectors))
+    if not alpha:
+        return keep_top(cosines, shape, config.neighbours)
+    known = vectors.any(axis=1).astype(np.float32)
+    base, gain = _rescaling(matrix, vectors) if config.rescale else (0, 1)
+    across, share = np.ascontiguousarray(vectors.T), known * np.float32(alpha * gain)
+
+    def fused(span: slice) -> np.ndarray:
+        semantic = _closeness(vectors[span] @ across)
+        semantic -= base
+        np.maximum(semantic, 0, out=semantic)
+        semantic *= share
+        semantic *= known[span, None]
+        semantic += cosines(span) * np.float32(1 - alpha)
+        return semantic
+
+    return keep_top(fused, shape, config.neighbours)
+
+
+def _closeness(dots: np.ndarray) -> np.ndarray:
+    """sem from the dot products of unit vectors, in place."""
+    dots *= -2
+    dots += 2
+    np.sqrt(np.maximum(dots, 0, out=dots), out=dots)
+    dots += 1
+    return np.reciprocal(dots, out=dots)
+
+
+def _rescaling(matrix: csr_array, vectors: np.ndarray) -> tuple[float, float]:
+    """sem is near 0.4 for any pair, while most cosines are under 0.1. Find what to subtract so that an
+    ordinary pair has none, and the factor that then makes near neighbours as near in both."""
+    known = np.flatnonzero(vectors.any(axis=1))
+    rows = known[:: -(-len(known) // SAMPLE_ROWS)]
+    semantic = _closeness(vectors[rows] @ vectors[known].T)
+    base, cosines = float(np.median(semantic)), cosine(matrix)
+    sampled = np.concatenate([cosines(slice(row, row + 1)) for row in rows])
+    near_semantic, near_cosine = (
+        float(top_k(part, 11, above=0)[1][:, 1:].mean()) for part in (semantic - base, sampled)
+    )
+    return base, min(near_cosine / near_semantic, 1 / (1 - base)) if near_semantic and near_cosine else 1

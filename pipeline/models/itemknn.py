@@ -1,0 +1,58 @@
+"""Item-based collaborative filtering (Sarwar et al., 2001), by cosines between rating columns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array
+
+from pipeline.kernels.neighbours import cosine, keep_top
+from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of
+from pipeline.models.base import ItemToItem, ModelConfig
+from pipeline.models.ratings import Scale
+from pipeline.models.task import Task
+from pipeline.snapshot.cohort import Cohort
+
+
+class ItemKnnConfig(ModelConfig):
+    neighbours: int = Field(100, ge=1, le=2000)
+    """How many of an item's nearest items may speak for it."""
+    tune: dict[str, list[float]] = {"neighbours": [10, 30, 100, 300]}  # noqa: RUF012
+
+
+@dataclass(frozen=True)
+class ItemKnn(ItemToItem):
+    """score(u, i) = Σ similarity(i, j) · r(u, j), over the student's items j among i's nearest."""
+
+    name = "itemknn"
+    Config = ItemKnnConfig
+
+    scale: Scale | None
+
+    @classmethod
+    def fit(cls, task: Task, config: ItemKnnConfig) -> Self:
+        nearest = keep_top(cosine(rating_matrix(task)), (task.items, task.items), config.neighbours)
+        return cls(task.target, task.popularity, nearest.T.tocsr(), Scale.of(task.choices))
+
+    def evidence(self, cohort: Cohort) -> Rows:
+        choices = cohort.choices(self.target)
+        return choices.rows(self.scale and self.scale.strength(choices.rating))
+
+    def ratings(self, cohort: Cohort) -> np.ndarray | None:
+        """The same sum divided by Σ similarity; the student's own mean where no neighbour is rated."""
+        if self.scale is None:
+            return None
+        choices = cohort.choices(self.target)
+        sums, weights = np.zeros((2, len(cohort), self.weights.shape[1]), np.float32)
+        add_sparse_sparse(choices.rows(np.nan_to_num(choices.rating)), rows_of(self.weights), sums)
+        add_sparse_sparse(choices.rows(~np.isnan(choices.rating)), rows_of(self.weights), weights)
+        usual = choices.mean(choices.rating, self.scale.mean, weight=3)
+        return np.divide(
+            sums, weights, out=np.repeat(usual[:, None], sums.shape[1], axis=1), where=weights > 0
+        )
+
+
+def rating_matrix(task: Task) -> csr_array:
+    scale = Scale.of(task.choices)
+    return task.choices.rows(scale and scale.strength(task.choices.rating)).matrix(task.items)

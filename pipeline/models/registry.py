@@ -1,0 +1,70 @@
+"""Every model by name, and recipes: a model with the settings that it is fitted from."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel, create_model
+
+from pipeline.config import Config
+from pipeline.models.base import ModelConfig, Recommender
+from pipeline.models.blend.model import Blend
+from pipeline.models.ease import Ease
+from pipeline.models.fkgcf import Fkgcf
+from pipeline.models.itemknn import ItemKnn
+from pipeline.models.popular import Popular
+from pipeline.models.task import Task
+from pipeline.models.transitions import Transitions
+from pipeline.models.userknn import UserKnn
+from pipeline.models.when.model import When
+
+# Simplest first: of two that score the same, the earlier is published.
+_ALL: list[type[Recommender]] = [Popular, ItemKnn, UserKnn, Ease, Transitions, Fkgcf, When, Blend]
+MODELS = {model.name: model for model in _ALL}
+
+_sections: dict[str, Any] = {
+    name: (model.Config, model.Config.model_validate({})) for name, model in MODELS.items()
+}
+ModelSettings = create_model("ModelSettings", __base__=Config, **_sections)
+
+
+class Recipe(BaseModel, frozen=True):
+    """What the promotion gate compares: how to fit, never fitted weights."""
+
+    model: str
+    settings: dict[str, dict[str, Any]]
+    """Of the model and of those that it is built from."""
+
+    @classmethod
+    def of(cls, model: str, settings: Config) -> "Recipe":
+        names = [model, *getattr(settings, model).members]
+        return cls(
+            model=model, settings={name: getattr(settings, name).model_dump(mode="json") for name in names}
+        )
+
+    @property
+    def configs(self) -> dict[str, ModelConfig]:
+        return {name: MODELS[name].Config.model_validate(given) for name, given in self.settings.items()}
+
+    @property
+    def publishable(self) -> bool:
+        return not any(config.keeps_students for config in self.configs.values())
+
+    def on(self, task: Task) -> Task:
+        return replace(task, configs=self.configs)
+
+    def fit(self, task: Task) -> Recommender:
+        return self.on(task).fitted(MODELS[self.model])
+
+    def tuned(self, task: Task) -> dict[str, Any]:
+        """The values that tuning chose, by `model.setting`."""
+        task = self.on(task)
+        usable = {
+            name: config
+            for name, config in task.configs.items()
+            if not MODELS[name].lacks(task.data, task.target)
+        }
+        return {
+            f"{name}.{setting}": getattr(task.tuned(MODELS[name]), setting)
+            for name, config in usable.items()
+            for setting in config.tune
+        }

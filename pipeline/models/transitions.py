@@ -1,0 +1,98 @@
+"""What students take after what, step to step, with recent behaviour counting most."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array, diags_array
+
+from pipeline.kernels.neighbours import keep_top, product, values_at
+from pipeline.kernels.products import Rows, offsets, sparse
+from pipeline.models.base import ItemToItem, ModelConfig
+from pipeline.models.task import Task
+from pipeline.ranking.reasons import Ground, either, shared_fact, supported
+from pipeline.snapshot.catalogue import CALENDARS
+from pipeline.snapshot.cohort import UNDATED, Cohort, History
+from pipeline.snapshot.dataset import Dataset
+
+REACH = 3
+"""How many steps later a choice still counts as following another."""
+KEEP = 200
+SHRINK = 5
+HALF_LIFE_DAYS, HALF_LIFE_STEPS = 730, 5
+
+
+class TransitionsConfig(ModelConfig):
+    decay: float = Field(0.5, gt=0, le=1)
+    """How much a choice counts for each step that it lies further back."""
+    tune: dict[str, list[float]] = {"decay": [0.1, 0.3, 0.5, 0.7, 0.9]}  # noqa: RUF012
+
+
+@dataclass(frozen=True)
+class Transitions(ItemToItem):
+    name = "transitions"
+    Config = TransitionsConfig
+
+    decay: float
+
+    @classmethod
+    def lacks(cls, data: Dataset, target: str) -> str | None:
+        return "the rows have no order in time" if data.catalogue.items[target].clock == "none" else None
+
+    @classmethod
+    def fit(cls, task: Task, config: TransitionsConfig) -> Self:
+        return cls(
+            task.target, task.popularity, task.once(lambda: _follow_rates(task), "follows"), config.decay
+        )
+
+    def evidence(self, cohort: Cohort) -> Rows:
+        return cohort.choices(self.target).recent(self.decay)
+
+    def grounds(self, data: Dataset) -> dict[str, Ground]:
+        links = self.weights.T.tocsr()
+        steps, before = _steps(data.cohort.choices(self.target), links.shape[0], fade=1)
+        after = supported(values_at(product(steps.T.tocsr(), before), links), "taken_after")
+        codes = either(after, shared_fact(data.catalogue, self.target, links))
+        return {self.name: Ground.of(links, codes, self.target, decay=self.decay)}
+
+
+def freshness(task: Task) -> np.ndarray:
+    """For each choice, 1 if it was just made, and half as much for each half-life since."""
+    choices = task.choices
+    if task.data.catalogue.items[task.target].clock in CALENDARS:
+        lives = (choices.time.max(initial=UNDATED) - choices.time.astype(np.float32)) / HALF_LIFE_DAYS
+    else:
+        lives = choices.age / HALF_LIFE_STEPS
+    return np.exp2(-np.minimum(lives, 20), dtype=np.float32)
+
+
+def _follow_rates(task: Task) -> csr_array:
+    steps, before = _steps(task.choices, task.items, fade=0.4)
+    fresh = np.zeros(steps.shape[0], np.float32)
+    fresh[_step_of(task.choices)[0]] = 0.2 + freshness(task)
+    earlier = (diags_array(fresh) @ before).T.tocsr()
+    counts, scale = product(earlier, steps), 1 / (earlier.sum(axis=1) + SHRINK)
+    return keep_top(lambda span: counts(span) * scale[span, None], (task.items, task.items), KEEP)
+
+
+def _step_of(choices: History) -> tuple[np.ndarray, np.ndarray]:
+    """Number each student's steps, latest first: each choice's step, and where each student's steps begin."""
+    depth = np.zeros(len(choices.lengths), np.int32)
+    np.maximum.at(depth, choices.student, choices.age + 1)
+    first = offsets(depth)
+    return first[choices.student] + choices.age, first
+
+
+def _steps(choices: History, items: int, fade: float) -> tuple[csr_array, csr_array]:
+    """Steps by items: what was chosen in each step, and what in the few before it."""
+    step, first = _step_of(choices)
+    shape = int(first[-1]), items
+    # An undated choice has no known place, so nothing is said to follow it.
+    known = choices.time != UNDATED
+    earlier = [
+        sparse(np.where(known & (choices.age >= gap), step - gap, -1), choices.item, shape)
+        for gap in range(1, REACH + 1)
+    ]
+    before = sum((part * np.float32(fade**gap) for gap, part in enumerate(earlier[1:], 1)), earlier[0])
+    return sparse(step, choices.item, shape), before

@@ -1,0 +1,1 @@
+"""WHEN: weighted heterogeneous educational network embedding (IEEE Access 9, 2021)."""

@@ -1,0 +1,88 @@
+"""Matrix factorisation extended by fused vectors g:
+
+    r(u, i) = biases + (1 - α) (xᵤ·yᵢ + β γᵤ·gᵢ) + α gᵤ·γᵢ
+
+Each of the two terms is fitted to the data by least squares, and α mixes them. Fitted together, xᵤ would
+explain the student's own choices away and leave gᵤ nothing to learn.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.sparse import csr_array
+
+from pipeline.kernels.least_squares import solve_rows
+from pipeline.kernels.products import Rows, add_dense_dense, entry_dots, rows_of
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Squared error, in which a cell that is not observed counts as a zero of weight `unobserved`.
+
+    That weight is 1 for implicit feedback (Hu, Koren and Volinsky, 2008) and 0 for graded ratings.
+    """
+
+    unobserved: float
+    observed: float
+    regularisation: float
+    steps: int
+
+    def whitening(self, vectors: np.ndarray) -> np.ndarray:
+        """The W that turns the part of the normal equations common to all rows into the identity."""
+        identity = np.eye(vectors.shape[1])
+        common = self.unobserved * (vectors.T @ vectors) + self.regularisation * identity
+        return solve_triangular(np.linalg.cholesky(common), identity, lower=True).T.astype(np.float32)
+
+    def solve(self, rows: Rows, whitened: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+        """Each row's weights on the whitened vectors. `rows.data` holds targets already weighted."""
+        out = np.zeros((len(rows.indptr) - 1, whitened.shape[1]), np.float32) if start is None else start
+        solve_rows(rows, whitened, float(self.observed - self.unobserved), self.steps, out)
+        return out
+
+
+@dataclass(frozen=True)
+class Factors:
+    """The items' [y, β g], whitened. A student's [x, γ] is solved from their record."""
+
+    items: np.ndarray
+    across: np.ndarray
+    loss: Loss
+
+    def add(self, record: Rows, share: float, out: np.ndarray) -> None:
+        weighted = record._replace(data=record.data * np.float32(self.loss.observed))
+        add_dense_dense(self.loss.solve(weighted, self.items) * np.float32(share), self.across, out)
+
+
+def factorise(
+    targets: csr_array, fixed: np.ndarray, factors: int, rounds: int, loss: Loss, seed: int
+) -> Factors:
+    """Alternating least squares, in which the last columns of the item vectors stay `fixed`."""
+    by_student, by_item = (
+        rows_of(targets * np.float32(loss.observed)),
+        rows_of((targets.T * np.float32(loss.observed)).tocsr()),
+    )
+    free = np.random.default_rng(seed).standard_normal((len(fixed), factors), np.float32) * np.float32(0.1)
+    for _ in range(rounds):
+        items = np.hstack([free, fixed])
+        whitening = loss.whitening(items)
+        students = loss.solve(by_student, items @ whitening) @ whitening.T
+        own, toward_fixed = students[:, :factors], np.ascontiguousarray(students[:, factors:])
+        whitening = loss.whitening(own)
+        whitened = own @ whitening
+        explained = entry_dots(by_item, fixed, toward_fixed) * np.float32(loss.observed - loss.unobserved)
+        start = fixed @ (toward_fixed.T @ whitened) * np.float32(-loss.unobserved)
+        free = loss.solve(by_item._replace(data=by_item.data - explained), whitened, start) @ whitening.T
+    items = np.hstack([free, fixed])
+    items = items @ loss.whitening(items)
+    return Factors(items, np.ascontiguousarray(items.T), loss)
+
+
+def regress(targets: csr_array, whole: np.ndarray, left_out: np.ndarray, loss: Loss) -> np.ndarray:
+    """The γᵢ as columns, from each student's whole gᵤ and, for each entry of `targets`, gᵤ without it."""
+    entries = csr_array(
+        (np.arange(targets.nnz, dtype=np.int32), targets.indices, targets.indptr), targets.shape
+    ).T.tocsr()
+    whitening = loss.whitening(whole)
+    rows = Rows(entries.indptr, entries.data, targets.data[entries.data] * np.float32(loss.observed))
+    return whitening @ loss.solve(rows, left_out @ whitening).T

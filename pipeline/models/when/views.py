@@ -1,0 +1,73 @@
+"""A student's or an item's vector in each metapath's space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.embeddings.skipgram import Space
+from pipeline.graph.metapaths import ITEM_NODE, parse
+from pipeline.graph.network import TARGET_OF, student_edges
+from pipeline.kernels.products import add_sparse_dense
+from pipeline.snapshot.cohort import Cohort
+
+
+@dataclass(frozen=True)
+class Views:
+    """Metapaths by nodes: the sum of the vectors behind each node, and how many there are."""
+
+    sums: np.ndarray
+    counts: np.ndarray
+
+    def __getitem__(self, nodes: np.ndarray) -> "Views":
+        return Views(self.sums[:, nodes], self.counts[:, nodes])
+
+
+def item_views(spaces: list[Space], target: str, items: int, dimension: int) -> Views:
+    node = ITEM_NODE[target]
+    vectors = [space.vectors[node] for space in spaces if node in space.vectors]
+    sums = np.array(vectors, np.float32).reshape(len(vectors), items, dimension)
+    return Views(sums, sums.any(axis=2).astype(np.float32))
+
+
+def student_views(spaces: list[Space], cohort: Cohort, dimension: int) -> Views:
+    """A student is their neighbours, so a new student has a vector and no student's vector is stored."""
+    views = Views(
+        np.zeros((len(spaces), len(cohort), dimension), np.float32),
+        np.zeros((len(spaces), len(cohort)), np.float32),
+    )
+    for space, sums, counts in zip(spaces, views.sums, views.counts, strict=True):
+        if "S" in space.vectors:
+            sums[:] = space.vectors["S"][cohort.position]
+            counts[:] = sums.any(axis=1)
+            continue
+        metapath = parse(space.metapath)
+        edges, vectors = (
+            student_edges(cohort, metapath.anchor, metapath.weights),
+            space.vectors[metapath.anchor],
+        )
+        edges = edges._replace(data=np.minimum(edges.data, 1))
+        add_sparse_dense(edges, vectors, sums)
+        add_sparse_dense(edges, space.known[metapath.anchor], counts[:, None])
+    return views
+
+
+class LeftOut:
+    """Students' views without the choice being predicted, which would give the answer away."""
+
+    def __init__(self, spaces: list[Space], cohort: Cohort, target: str, dimension: int) -> None:
+        self.whole = student_views(spaces, cohort, dimension)
+        self.student = cohort.choices(target).student
+        self.own = {}
+        for place, space in enumerate(spaces):
+            metapath = parse(space.metapath)
+            if "S" not in space.vectors and TARGET_OF.get(metapath.anchor) == target:
+                edges = student_edges(cohort, metapath.anchor, metapath.weights)
+                counted = np.minimum(edges.data, 1) * space.known[metapath.anchor][edges.indices, 0]
+                self.own[place] = space.vectors[metapath.anchor], edges.indices, counted
+
+    def __getitem__(self, choices: np.ndarray) -> Views:
+        views = self.whole[self.student[choices]]
+        for place, (vectors, token, counted) in self.own.items():
+            views.sums[place] -= vectors[token[choices]] * counted[choices, None]
+            views.counts[place] -= counted[choices]
+        return views

@@ -1,0 +1,168 @@
+"""Students' rows, as of a day, from tables to a cohort. A night and a single query both come through here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.errors import BadInput
+from pipeline.ids import distinct, keys, positions
+from pipeline.kernels.products import offsets
+from pipeline.snapshot.calendar import Calendar, in_progress_from
+from pipeline.snapshot.catalogue import CALENDARS, Catalogue, column_for
+from pipeline.snapshot.cohort import UNDATED, Cohort, History, State
+from pipeline.snapshot.schema import RECORD_TABLES, TARGETS, Tables, conform, table_of
+
+GONE, WAITING, UNSTATED = -1, -2, -3
+BY_STATUS = {
+    "completed": State.PASSED,
+    "transferred": State.PASSED,
+    "in_progress": State.PENDING,
+    "registered": State.REGISTERED,
+    "withdrawn": State.WITHDRAWN,
+    "dropped": GONE,
+    "waitlisted": WAITING,
+}
+BY_OUTCOME = {
+    "pass": State.PASSED,
+    "fail": State.FAILED,
+    "withdrawn": State.WITHDRAWN,
+    "pending": State.PENDING,
+    "audit": GONE,
+}
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The night's place in time."""
+
+    calendar: Calendar
+    as_of: int
+    now: int | None
+    """The day that lists are for, where enrolments are dated."""
+    ungraded_from: int | None
+    """In a backfill, the start of the term that was running: its grades came later."""
+
+
+def student_ids(tables: Tables) -> pa.Array:
+    return distinct(table_of(tables, name)["student_id"] for name in RECORD_TABLES)
+
+
+def encode(tables: Tables, ids: pa.Array, catalogue: Catalogue, moment: Moment) -> Cohort:
+    students = table_of(tables, "students")
+    about = {name: column_for(students, "student_id", ids, name) for name in students.column_names[3:]}
+    histories, dated, graded = {}, np.zeros(len(ids), bool), np.zeros(len(ids), bool)
+    for name, target in TARGETS.items():
+        rows = table_of(tables, target.interactions)
+        if name == "major" and catalogue.majors_are_declared:
+            rows = conform("major_preferences", students.select(["student_id", "major_id"]))
+        student = positions(rows["student_id"], ids)
+        time, state, mark = _attempts(rows, name, catalogue, moment)
+        if name == "course":
+            # Today's level and GPA would tell a fold or a cut what it hides.
+            dated[student[(time != UNDATED) & (state != State.UPCOMING)]] = catalogue.dated
+            graded[student[~np.isnan(mark)]] = True
+        item = positions(rows[target.column], catalogue.items[name].ids)
+        histories[name] = _sorted(len(ids), student, item, time, state, mark, _ratings(rows))
+    if moment.ungraded_from is not None:
+        histories["course"] = in_progress_from(histories["course"], moment.ungraded_from)
+    level = positions(about["level"], catalogue.levels)
+    spend = _numbers(about["monthly_spend"], np.float64)
+    banded = ~np.isnan(spend) & (len(catalogue.spending_edges) > 0)
+    return Cohort(
+        histories=histories,
+        now=moment.now,
+        position=np.arange(len(ids), dtype=np.int32),
+        key=keys(ids),
+        program=positions(about["program"], catalogue.programs),
+        major=positions(about["major_id"], catalogue.items["major"].ids),
+        stated_level=np.where(dated, 0, np.maximum(level, 0)) if catalogue.dated else level,
+        gpa=np.where(graded, np.float32(np.nan), _numbers(about["gpa"])),
+        band=np.where(banded, np.searchsorted(catalogue.spending_edges, spend), -1).astype(np.int32),
+    )
+
+
+def written_later(tables: Tables, catalogue: Catalogue, calendar: Calendar, as_of: int) -> bool:
+    """Whether the source shows that a term after `as_of` has been taught."""
+    rows = table_of(tables, "enrollments")
+    later = rows.filter(pc.is_in(rows["term_id"], calendar.terms.filter(pa.array(calendar.starts > as_of))))
+    state, _ = _states(later, catalogue)
+    return len(later) > 0 and bool(np.mean((state >= 0) & (state != State.REGISTERED)) > 0.5)
+
+
+def _attempts(rows: pa.Table, target: str, catalogue: Catalogue, moment: Moment) -> tuple[np.ndarray, ...]:
+    """Each row's time, state and mark."""
+    clock, date_column = catalogue.items[target].clock, TARGETS[target].date_column
+    state, mark = _states(rows, catalogue)
+    time = day = start = np.full(len(rows), UNDATED, np.int32)
+    if date_column:
+        day = np.asarray(rows[date_column].cast(pa.int32()).fill_null(UNDATED))
+        start = np.append(moment.calendar.starts, np.int32(UNDATED))[
+            positions(rows["term_id"], moment.calendar.terms)
+        ]
+    if clock in CALENDARS:
+        time = np.where(start != UNDATED, start, day)
+    elif clock == "sequence":
+        time = _small(np.asarray(rows["sequence"].fill_null(np.iinfo(np.int64).min)))
+    upcoming = start > moment.as_of
+    state[(state == State.REGISTERED) & (start != UNDATED) & ~upcoming] = State.PENDING
+    # A result in a term that has not begun, like a row entered later, belongs to a later night.
+    booked = np.isin(state, (UNSTATED, WAITING, State.REGISTERED, State.PENDING))
+    state[upcoming] = np.where(booked[upcoming], State.UPCOMING, GONE)
+    state[day > moment.as_of] = GONE
+    state[state == UNSTATED] = State.PASSED
+    return time, state, mark
+
+
+def _states(rows: pa.Table, catalogue: Catalogue) -> tuple[np.ndarray, np.ndarray]:
+    if "status" not in rows.column_names:
+        return np.full(len(rows), UNSTATED, np.int8), np.full(len(rows), np.nan, np.float32)
+    by_status = np.array([*BY_STATUS.values(), UNSTATED], np.int8)[
+        positions(rows["status"], pa.array(BY_STATUS))
+    ]
+    grades = distinct([rows["grade"]])
+    marks, outcomes = [], []
+    for grade in grades.to_pylist():
+        if (meaning := catalogue.grades.read(grade)) is None:
+            raise BadInput("enrollments has a grade that is not in the scale. Add it under grades.scale.")
+        marks.append(meaning[0])
+        outcomes.append(BY_OUTCOME[meaning[1]])
+    which = positions(rows["grade"], grades)
+    # The grade settles a finished course. While a course runs, a grade is provisional.
+    settled = (which >= 0) & np.isin(by_status, (State.PASSED, UNSTATED))
+    state = np.where(settled, np.array([*outcomes, 0], np.int8)[which], by_status)
+    return state, np.where(settled, np.array([*marks, np.nan], np.float32)[which], np.float32(np.nan))
+
+
+def _small(sequence: np.ndarray) -> np.ndarray:
+    """The same order in 32 bits: a sequence may be a timestamp in milliseconds."""
+    order = np.unique(sequence, return_inverse=True)[1].astype(np.int32)
+    return np.where(sequence == np.iinfo(np.int64).min, np.int32(UNDATED), order)
+
+
+def _ratings(rows: pa.Table) -> np.ndarray:
+    if "rank" in rows.column_names:
+        return np.maximum(4 - _numbers(rows["rank"]), 1)
+    return (
+        _numbers(rows["rating"]) if "rating" in rows.column_names else np.full(len(rows), np.nan, np.float32)
+    )
+
+
+def _numbers(column: pa.Array | pa.ChunkedArray, kind: type = np.float32) -> np.ndarray:
+    return np.asarray(column.to_numpy(zero_copy_only=False)).astype(kind)
+
+
+def _sorted(students: int, student: np.ndarray, item: np.ndarray, *columns: np.ndarray) -> History:
+    time, state, mark, rating = columns
+    kept = np.flatnonzero((state >= 0) & (item >= 0))
+    pair = student[kept].astype(np.int64) << 32 | item[kept]
+    order = np.argsort(pair, kind="stable")
+    kept, pair = kept[order], pair[order]
+    # Few pairs have several attempts, and only those need the slow sort on every column.
+    tied = np.flatnonzero(pair[1:] == pair[:-1])
+    tied = np.union1d(tied, tied + 1)
+    at = kept[tied]
+    kept[tied] = at[np.lexsort((rating[at], mark[at], -state[at], time[at], pair[tied]))]
+    indptr = offsets(np.bincount(student[kept], minlength=students))
+    return History(indptr, item[kept], *(column[kept] for column in columns))
