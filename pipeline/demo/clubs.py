@@ -53,7 +53,9 @@ def club_tables(people: People, student_ids: pa.Array, seed: int, terms: np.ndar
         "activities": pa.table(
             {
                 "activity_id": ids,
-                "title": [numbered(kinds[number % len(kinds)][1], number // len(kinds)) for number in club],
+                "title": [
+                    numbered(kinds[number % len(kinds)][1], number // len(kinds)) for number in range(count)
+                ],
                 "category": [kinds[number % len(kinds)][0] for number in club],
                 "active": club % 29 != 28,
             }

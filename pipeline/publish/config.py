@@ -4,6 +4,8 @@ from pydantic import Field, SecretStr, field_validator
 
 from pipeline.config import Config
 
+SQL_FORMS = "Give postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE."
+
 
 class Publishing(Config):
     sql: SecretStr | None = None
@@ -19,16 +21,21 @@ class Publishing(Config):
     @field_validator("sql")
     @classmethod
     def _supported(cls, url: SecretStr | None) -> SecretStr | None:
-        if url is not None:
-            scheme, _, rest = url.get_secret_value().partition("://")
-            backend = scheme.partition("+")[0]
-            if backend not in ("postgresql", "postgres", "sqlite") or not rest:
-                raise ValueError("Give postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE.")
-            if backend == "sqlite" and (not rest.startswith("/") or rest in ("/", "/:memory:")):
-                raise ValueError("Name a file, as in sqlite:///FILE.")
-            if backend != "sqlite" and rest.partition("?")[0].count("@") > 1:
-                # The end of the password would be taken for the host, and shown in messages.
-                raise ValueError("Write an @ in the user name or password as %40.")
+        if url is None:
+            return None
+        from sqlalchemy import exc, make_url
+
+        try:
+            parsed = make_url(url.get_secret_value())
+        except (exc.ArgumentError, ValueError):
+            raise ValueError(SQL_FORMS) from None
+        backend = parsed.get_backend_name()
+        in_memory = backend == "sqlite" and parsed.database in (None, "", ":memory:")
+        if in_memory or backend not in ("postgresql", "postgres", "sqlite"):
+            raise ValueError(SQL_FORMS)
+        if "@" in f"{parsed.host}{parsed.database}" and backend != "sqlite":
+            # The end of the password would be taken for the host, and shown in messages.
+            raise ValueError("Write an @ in the password as %40.")
         return url
 
     @field_validator("object_storage")

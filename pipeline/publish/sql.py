@@ -39,6 +39,8 @@ def database(url: str, schema: str) -> "Database":
 
 
 class Database(ABC):
+    name: str
+
     def __init__(self, url: sa.URL, schema: str | None, **connect_args: Any) -> None:
         self.schema = schema
         self.engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=connect_args)
@@ -237,6 +239,6 @@ class SQLite(Database):
 
     def _tidy(self) -> None:
         with self._connected() as connection:
-            connection.exec_driver_sql("PRAGMA busy_timeout = 2000").close()
+            connection.exec_driver_sql("PRAGMA busy_timeout = 1000").close()
             if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 raise Transient("a reader's open transaction still holds deleted rows")

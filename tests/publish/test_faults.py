@@ -1,0 +1,40 @@
+import errno
+import itertools
+import os
+import subprocess
+import sys
+
+import pytest
+
+from pipeline.errors import Transient
+from pipeline.publish.config import Publishing
+from pipeline.publish.publisher import Publisher
+from tests.publish.runs import publish, read_folders, whole
+
+
+def test_sigkill_before_any_write_leaves_whole_runs_and_a_retry_ends_the_same(tmp_path, pytestconfig):
+    # Forking is safe only in a process that runs no servers or other threads.
+    command = [sys.executable, "-m", "tests.publish.crash", tmp_path]
+    done = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    kills = dict(line.split() for line in done.stdout.splitlines())
+    assert kills.keys() == {"publish", "prune", "forget"}
+    assert all(int(count) >= 5 for count in kills.values())
+
+
+@pytest.mark.parametrize("room", range(7))  # Four tables, the report, the manifest and the history.
+def test_a_disk_that_fills_at_any_file_leaves_the_old_run(tmp_path, monkeypatch, room):
+    publisher, files = Publisher(tmp_path, Publishing()), itertools.count()
+    publish(publisher, "a")
+
+    def fsync(_):
+        if next(files) >= room:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch, pytest.raises(Transient, match="No space left"):
+        patch.setattr(os, "fsync", fsync)
+        publish(publisher, "b")
+    assert whole(read_folders(tmp_path / "tables")) == "a"
+    assert publisher.home.store.names("runs") == [run.run_id for run in publisher.runs()]
+    publish(publisher, "b")
+    assert whole(read_folders(tmp_path / "tables")) == "b"
