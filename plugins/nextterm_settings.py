@@ -1,0 +1,38 @@
+"""What the DAGs read from the environment. Every Airflow component needs the same values."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pendulum
+
+
+def _setting(name: str, default: str = "") -> str:
+    return os.environ.get(f"NEXTTERM_{name}", "").strip() or default
+
+
+def _number(name: str, default: int) -> float:
+    try:
+        return float(_setting(name, str(default)))
+    except ValueError:
+        raise ValueError(f"NEXTTERM_{name} must be a number, such as {default}.") from None
+
+
+def _schedule(name: str, default: str) -> str | None:
+    cron = _setting(name, default)
+    return None if cron.lower() == "none" else cron
+
+
+# By default, the command beside Airflow's own Python, or else on the PATH.
+EXECUTABLE = _setting("EXECUTABLE", shutil.which("nextterm", path=Path(sys.executable).parent) or "nextterm")
+CONFIG = _setting("CONFIG")
+WORKDIR = _setting("WORKDIR")
+TIMEZONE = pendulum.timezone(_setting("TIMEZONE", "UTC"))
+SCHEDULE = _schedule("SCHEDULE", "0 2 * * *")
+WEEKLY_SCHEDULE = _schedule("WEEKLY_SCHEDULE", "0 12 * * 0")
+DEADLINE_MINUTES = _number("DEADLINE_MINUTES", 240)
+TIMEOUT_MINUTES = _number("TIMEOUT_MINUTES", 180)
+RETRIES = int(_number("RETRIES", 4))
+RETRY_SECONDS = _number("RETRY_SECONDS", 120)
+PARALLEL_STAGES = int(_number("PARALLEL_STAGES", 2))
