@@ -21,9 +21,9 @@ class Grades(Config):
     scale: dict[str, float | Outcome] = Field(default_factory=dict)
     """Grades to add to the standard letters or to redefine: each a number on the numeric scale, or one of
     pass, fail, withdrawn, pending, audit."""
-    maximum: float = Field(100, gt=0)
+    maximum: float = Field(default=100, gt=0)
     """The best numeric grade."""
-    pass_mark: float | None = Field(None, ge=0)
+    pass_mark: float | None = Field(default=None, ge=0)
     """The lowest numeric grade that passes. By default 60% of the maximum."""
 
     def read(self, grade: str) -> tuple[float, Outcome] | None:

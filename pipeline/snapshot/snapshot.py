@@ -55,7 +55,7 @@ class Snapshot:
                 if len(coded.values):
                     described = [name, column, len(rows), coded.values.to_pylist()]
                     hashed.update(json.dumps(described, default=str).encode())
-                    hashed.update(np.ascontiguousarray(coded.codes, "<i4"))
+                    hashed.update(np.ascontiguousarray(coded.codes, "<i4").data)
                     decoded[column] = coded.decode()
             tables[name] = conform(name, pa.table(decoded))
         return cls(tables, hashed.hexdigest()[:24])

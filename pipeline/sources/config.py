@@ -40,7 +40,7 @@ class Column(Config):
     """Source columns, of which the first that is not empty gives the value."""
     pattern: str | None = None
     """A regular expression whose first group is the value, such as a course code within a section code."""
-    split: str | None = Field(None, min_length=1)
+    split: str | None = Field(default=None, min_length=1)
     """The separator in a cell that lists several values. Each value becomes a row."""
 
     @model_validator(mode="after")
@@ -93,6 +93,12 @@ class Lookup(Selection):
     optional: bool = False
     """Keep rows that match nothing. Otherwise they are set aside."""
 
+    @model_validator(mode="after")
+    def _matches_one_value(self) -> Self:
+        if self.match.split or self.key.split:
+            raise ValueError("A lookup matches one value, so split does not apply. Use pattern.")
+        return self
+
 
 class TableMapping(Selection):
     skip: bool = False
@@ -133,20 +139,20 @@ class Formats(Config):
 
 
 class Checks(Config):
-    max_set_aside: float = Field(0.01, ge=0, le=1)
+    max_set_aside: float = Field(default=0.01, ge=0, le=1)
     """The share of a table's rows that may point to nothing before the run stops."""
-    max_shrink: float = Field(0.2, ge=0, le=1)
+    max_shrink: float = Field(default=0.2, ge=0, le=1)
     """The share of its rows that a table may lose since the last good run."""
-    max_age_hours: float | None = Field(None, gt=0)
+    max_age_hours: float | None = Field(default=None, gt=0)
     """The greatest age of the export. By default any age is accepted."""
 
 
 class Limits(Config):
-    rows: int = Field(200_000_000, gt=0)
+    rows: int = Field(default=200_000_000, gt=0)
     """The most rows in one table."""
-    cell_bytes: int = Field(100_000, gt=0)
+    cell_bytes: int = Field(default=100_000, gt=0)
     """The longest cell."""
-    unpacked_bytes: int = Field(8_000_000_000, gt=0)
+    unpacked_bytes: int = Field(default=8_000_000_000, gt=0)
     """The most that a zip or a workbook may unpack to, and the largest text file."""
 
 

@@ -23,6 +23,12 @@ _BEGIN = {
 _WRONG_LOGIN = re.compile(
     r'authentication failed|no password supplied|(database|role) ".*" does not exist|invalid .*option'
 )
+_INTERRUPTED = re.compile(
+    "canceling statement|terminating connection|server closed|no connection|connection not open|out of memory"
+    "|could not (receive|send|write|read)|SSL (SYSCALL|connection|error)|deadlock detected"
+)
+# The server's own message quotes the value, which may be a student's.
+_BAD_VALUE = "the query fails on a value. Run it in a SQL client to see which."
 
 
 def open_database(text: str) -> "Database":
@@ -78,7 +84,12 @@ class Postgres(Database):
         import adbc_driver_postgresql.dbapi as adbc
 
         login = {"host": url.host, "port": url.port, "user": url.username, "password": url.password}
-        options = {"connect_timeout": 30, "application_name": "nextterm", **login, "dbname": url.database}
+        options: dict[str, Any] = {
+            "connect_timeout": 30,
+            "application_name": "nextterm",
+            **login,
+            "dbname": url.database,
+        }
         options |= {"client_encoding": "UTF8", **url.query}
         escaped = {name: re.sub(r"(['\\])", r"\\\1", str(value)) for name, value in options.items() if value}
         self.stack, self.error = ExitStack(), adbc.Error
@@ -100,16 +111,13 @@ class Postgres(Database):
             with self.connection.cursor() as cursor:
                 yield cursor
         except (self.error, OSError, pa.ArrowInvalid) as error:
-            found = re.search(r"SQLSTATE: (\w{5})", str(error))
-            state = getattr(error, "sqlstate", None) or (found[1] if found else "")
-            if state.startswith(("21", "22", "P0")):
-                # The server's own message quotes the value, which may be a student's.
-                raise BadInput(
-                    f"the query fails on a value (SQLSTATE {state}). Run it to see which."
-                ) from None
-            if state.startswith(("0A", "25", "3F", "42")):
-                raise BadInput(f"the database refuses the query: {_first_line(error)}") from None
-            raise Transient(f"The database failed while it was read: {_first_line(error)}") from None
+            state, text = getattr(error, "sqlstate", None) or "", _first_line(error)
+            if state.startswith(("0A", "25", "3F", "42")) or text.endswith("in a read-only transaction."):
+                raise BadInput(f"the database refuses the query: {text}") from None
+            # Once rows are flowing, the driver gives no SQLSTATE, and only the words tell the kind.
+            if state.startswith(("08", "40", "53", "55", "57", "58")) or _INTERRUPTED.search(text):
+                raise Transient(f"The database failed while it was read: {text}") from None
+            raise BadInput(_BAD_VALUE) from None
 
     def _run(self, statement: str) -> None:
         with self._cursor() as cursor:
@@ -218,7 +226,7 @@ class Alchemy(Database):
             if passing or error.connection_invalidated:
                 raise Transient(f"The database failed while it was read: {text}") from None
             if isinstance(error, sa.exc.DataError) or "decode" in text:
-                raise BadInput("the query fails on a value. Run it to see which.") from None
+                raise BadInput(_BAD_VALUE) from None
             raise BadInput(f"the database refuses the query: {text}") from None
 
     def names(self, schema: str | None = None) -> list[str]:

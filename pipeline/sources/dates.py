@@ -1,7 +1,7 @@
 """Dates in their many spellings. A column is read in one order of day and month throughout."""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 _CLOCK = r"(?i)(?:T|,?\s+|:)(\d{1,2}:\d{2}\S*(?:\s?[ap]\.?m\.?)?(?:\s?(?:[+-][\d:]+|[a-z]{1,4}))?)$"
 _THREE_NUMBERS = re.compile(r"(\d{1,4})\s*([-/.年])\s*(\d{1,2})\s*[-/.月]\s*(\d{1,4})[.日]?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
+# A spreadsheet's count of days, from 1982 to 2064, as a date cell shows when it loses its format.
+_SERIAL = re.compile(r"[345]\d{4}([.,]\d+)?")
 ORDERS = ("dmy", "mdy", "ymd")
 
 
@@ -43,6 +45,8 @@ def read_dates(texts: list[str], order: str | None) -> list[date | None]:
 
 def _readings(text: str) -> dict[str, date]:
     """The date under each order in which the text is one."""
+    if _SERIAL.fullmatch(text):
+        return dict.fromkeys(ORDERS, date(1899, 12, 30) + timedelta(int(text[:5])))
     if compact := _COMPACT.fullmatch(text):
         text = "-".join(compact.groups())
     numbers = _THREE_NUMBERS.fullmatch(text)

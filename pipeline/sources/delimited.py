@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,17 +16,22 @@ from pipeline.sources.grid import HEADER_WITHIN, Row, find_header, is_footer, re
 from pipeline.sources.raw import Collector, Raw, Request
 
 DELIMITERS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _TOP_BYTES = 1 << 16
 
 
 def read_delimited(data: bytes, request: Request, encoding: str | None) -> Raw:
     data = _utf8(data, request, encoding)
     lines = data.count(b"\n") + (not data.endswith(b"\n"))
+    if lines > request.limits.rows and b'"' not in data:
+        request.check_rows(lines - HEADER_WITHIN)
     top = data[:_TOP_BYTES].decode(errors="ignore").splitlines()[:HEADER_WITHIN]
     tried = {mark: [(0, next(csv.reader([line], delimiter=mark), [])) for line in top] for mark in DELIMITERS}
-    delimiter = max(DELIMITERS, key=lambda mark: find_header(tried[mark], request)[0])
-    if top and not request.sample and find_header(tried[delimiter], request)[1] == 0:
+    headers = {mark: find_header(rows, request) for mark, rows in tried.items()}
+    # Between marks that find as many names, the one that occurs in the header.
+    delimiter = max(
+        DELIMITERS, key=lambda mark: (headers[mark][0], bool(top) and mark in top[headers[mark][1]])
+    )
+    if top and not request.sample and headers[delimiter][1] == 0:
         raw = _read_regular(data, lines, delimiter, tried[delimiter][0][1], request)
         if raw is not None:
             return raw
@@ -32,14 +39,20 @@ def read_delimited(data: bytes, request: Request, encoding: str | None) -> Raw:
 
 
 def _utf8(data: bytes, request: Request, encoding: str | None) -> bytes:
-    from charset_normalizer import from_bytes
+    try:
+        # Unicode is never left to a statistical guess, which misreads short files of mixed scripts.
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        from charset_normalizer import from_bytes
 
-    readings = from_bytes(data, cp_isolation=[*ENCODINGS[:2], encoding] if encoding else ENCODINGS)
-    if (best := readings.best()) is None:
-        raise BadInput("it is not text in a known encoding. Save it as UTF-8, or set formats.encoding.")
-    if best.encoding == "cp1252" and not encoding and not data.isascii():
-        request.place.say("read as Windows-1252. If titles look wrong, set formats.encoding.")
-    return str(best).removeprefix("\ufeff").removesuffix("\x1a").encode()
+        threshold = float("inf") if encoding else 0.2
+        reading = from_bytes(data, cp_isolation=[encoding or "cp1252"], threshold=threshold).best()
+        if reading is None:
+            raise BadInput("its encoding is not known. Save it as UTF-8, or set formats.encoding.") from None
+        if not encoding:
+            request.place.say("read as Windows-1252. If titles look wrong, set formats.encoding.")
+        text = str(reading)
+    return text.removesuffix("\x1a").encode()
 
 
 def _read_regular(data: bytes, lines: int, delimiter: str, header: list[str], request: Request) -> Raw | None:
@@ -79,6 +92,8 @@ def _read_regular(data: bytes, lines: int, delimiter: str, header: list[str], re
 
 
 def _rows(data: bytes, delimiter: str, request: Request) -> Iterator[Row]:
+    # Strict reading finds unclosed quotes, but would also refuse padding after a closed one.
+    data = re.sub(rb'"(?<!"") +(?=[%s\r\n]|$)' % delimiter.encode(), b'"', data)
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     before, line = csv.field_size_limit(request.limits.cell_bytes), 1

@@ -18,9 +18,9 @@ from pipeline.sources.config import INPUTS, Extraction, TableMapping
 from pipeline.sources.dates import Ambiguous, read_times
 from pipeline.sources.findings import Finding, Place, Refused
 from pipeline.sources.folding import fold
-from pipeline.sources.mapping import AUDIT, EXPORTED, Frame, map_table
+from pipeline.sources.mapping import AUDIT, EXPORTED, FLAGS, Frame, map_table
 from pipeline.sources.opening import Sources
-from pipeline.sources.parsing import FLAGS, NULL_VALUES, Parser, in_code_order
+from pipeline.sources.parsing import NULL_VALUES, Parser, in_code_order
 from pipeline.sources.quoting import Quoter
 from pipeline.sources.raw import plain
 from pipeline.sources.references import CATALOGUES, set_aside
@@ -100,9 +100,7 @@ def _read(
         mappings = presets.mappings(sources, findings)
         if config.source or not mappings:
             source = sources.open()
-            # In a preset's export, a file with one of our names is the standard's, not ours.
-            theirs = ("terms",) if config.preset else ()
-            mappings = {n: TableMapping() for n in INPUTS if n not in theirs and source.has(n)} | mappings
+            mappings = {n: TableMapping() for n in INPUTS if source.has(n)} | mappings
             _note_unread(source.names(), mappings, findings)
         for name in (name for name in _ORDER if name in mappings and not mappings[name].skip):
             log.info("Reading %s", name)

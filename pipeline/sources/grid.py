@@ -15,8 +15,8 @@ Row = tuple[int, Sequence[Any]]
 
 HEADER_WITHIN = 50
 _FOOTER = re.compile(
-    r"\W*((grand )?totals?|end of (report|file)|(report )?(generated|exported|printed)"
-    r"|\d+ (rows?|records?))(?![\w-])",
+    r"\W*((grand )?totals?( (rows|records|count|students|courses))?\s*($|[:=(]|\d+$)|end of (report|file)\W*$"
+    r"|(report )?(generated|exported|printed)(:| on | at | by | \d)|\d+ (rows?|records?)\b)",
     re.IGNORECASE,
 )
 

@@ -21,6 +21,8 @@ from pipeline.sources.raw import Raw, plain
 
 # Columns that travel with a table while it is checked, and are not stored in it.
 SECTION, EXPORTED, LATEST, AUDIT, UNMATCHED = "@section", "@exported_at", "@latest:", "@audit:", "@unmatched:"
+FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
+FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 # YAML reads a bare yes, no, on or off as true or false, and they must still match the cell.
 _YAML_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
@@ -116,6 +118,7 @@ class _Scope:
         for conditions, wanted in ((selection.where, True), (selection.where_not, False)):
             for name, listed in conditions.items():
                 coded, folded = self.get(name), set(map(_fold, listed))
+                folded |= {word for word, flag in FLAGS.items() if str(flag).lower() in folded}
                 kept &= (
                     coded.spread([_fold(v) in folded for v in coded.values.to_pylist()], "" in folded)
                     == wanted
@@ -168,6 +171,8 @@ def map_table(
         if how.split:
             frame, rows = _split(frame, column, how.split)
             kept = kept[rows]
+    for column in sorted(c for c in made if c.endswith("_id") or c in ("level", "group")):
+        _restore_whole_numbers(frame, column)
     for column in mapping.values.keys() & frame.columns.keys():
         frame.columns[column] = _translate(frame.columns[column], mapping.values[column])
     return frame, kept
@@ -218,6 +223,14 @@ def _note_near_misses(absent: list[str], raw: Raw, place: Place) -> None:
                 # Passing over this one would put students who declined into the models.
                 blocking=column == "opt_out",
             )
+
+
+def _restore_whole_numbers(frame: Frame, column: str) -> None:
+    """A numeric code column with gaps is often exported as 123.0, which no other table would match."""
+    coded = frame.columns[column]
+    if pc.all(pc.match_substring_regex(coded.values, r"^(0|[1-9]\d*)\.0$")).as_py():
+        frame.columns[column] = coded.recode(pc.utf8_slice_codeunits(coded.values, 0, -2))
+        frame.place.say(f'every {column} ends in ".0", and is read without that.', column=column)
 
 
 def _split(frame: Frame, column: str, separator: str) -> tuple[Frame, np.ndarray]:

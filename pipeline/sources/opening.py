@@ -4,9 +4,10 @@ import re
 from typing import Self
 
 from pipeline.errors import BadInput
+from pipeline.snapshot.coded import Coded
 from pipeline.sources.config import Extraction, Selection
 from pipeline.sources.findings import Place
-from pipeline.sources.raw import Collector, Raw, Request, Source
+from pipeline.sources.raw import Collector, Raw, Request, Source, plain
 from pipeline.sources.secrets import redact
 
 _SQLITE_FILES = (".db", ".sqlite", ".sqlite3")
@@ -63,4 +64,15 @@ class Sources:
         try:
             return source.read(request)
         except BadInput as error:
-            raise BadInput(f"{place.label}: {error}") from None
+            raise BadInput(redact(f"{place.label}: {error}")) from None
+
+    def peek(self, name: str, *columns: str, whole: bool = False) -> dict[str, Coded]:
+        """Those of the columns that a table has, from its first rows, with nothing reported."""
+        found = self.read(Selection(), name, set(map(plain, columns)), Place(name, name), not whole).columns
+        return {column: found[plain(column)] for column in columns if plain(column) in found}
+
+    def require(self, export: str, *names: str) -> None:
+        if missing := [f"{name}.csv" for name in names if not self.open().has(name)]:
+            raise BadInput(
+                f"The {export} export lacks {' and '.join(missing)}. Export the full set of files."
+            )

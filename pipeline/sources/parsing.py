@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +14,11 @@ from pipeline.snapshot.coded import Coded
 from pipeline.snapshot.schema import DATE, FLAG, LAYOUTS, NUMBER, STATUSES, WHOLE
 from pipeline.sources.config import Extraction
 from pipeline.sources.dates import Ambiguous, read_dates, read_times, without_clock
-from pipeline.sources.mapping import LATEST, Frame
+from pipeline.sources.mapping import FLAGS, LATEST, Frame
 from pipeline.sources.numbers import read_amounts, read_small, read_whole
 from pipeline.sources.quoting import Quoter
 from pipeline.sources.raw import cell_text, plain
 
-FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
-FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 STATUS_BY_NAME = {plain(status): status for status in STATUSES}
 AMOUNTS = ("monthly_spend", "hours")
 # In text, only what a database writes for null is empty: NA is an ID.
@@ -66,7 +65,9 @@ class Parser:
         nulls = pa.array(sorted(set(NULL_VALUES) - own), pa.string())
         coded = self._blank(frame, name, coded, pc.is_in(pc.utf8_upper(coded.values), value_set=nulls))
         try:
-            values, expected, remedy = self._read(frame, field, coded.values.to_pylist())
+            values, expected, remedy = self._read(
+                frame, field, [normalize("NFKC", text) for text in coded.values.to_pylist()]
+            )
         except Ambiguous as doubt:
             setting = "date_order to dmy or mdy" if field.type == DATE else 'decimal to "." or ","'
             what = f"a value of {name} that can be read in two ways"
@@ -92,9 +93,7 @@ class Parser:
             rounded = coded.spread(pc.match_substring_regex(coded.values, r"^\d[.,]\d+E\+\d\d$"))
             what, remedy = "that was rounded to scientific notation", "Export the column as text."
             self._report(frame, name, rounded, f"a {name} {what}", remedy)
-            broken = coded.spread(
-                pc.match_substring_regex(coded.values, r"[\n\x00]|^#(N/A|REF!|VALUE!|NAME\?)$")
-            )
+            broken = coded.spread(pc.match_substring_regex(coded.values, r"\n|^#(N/A|REF!|VALUE!|NAME\?)$"))
             what, remedy = "that holds a line break or a formula's error", "Correct the cell."
             self._report(frame, name, broken, f"a {name} {what}", remedy)
         if name in LAYOUTS[frame.place.table].required:
@@ -138,7 +137,7 @@ class Parser:
             # The scale may define a number, such as 5.0 for a fail; any spelling of it then means that.
             name = next((grade for grade in sorted(own) if read_small(grade) == number), cell_text(number))
         elif name not in own and re.search(r"\d", name):
-            return None
+            return None  # Python would read 8_5 as a number.
         return name if grades.read(name) else None
 
     def _recency(self, frame: Frame, name: str) -> Coded:

@@ -9,9 +9,10 @@ from pipeline.snapshot.schema import FLAG, LAYOUTS, STATUSES
 from pipeline.sources import presets
 from pipeline.sources.config import INPUTS, Extraction, Selection
 from pipeline.sources.findings import Place
+from pipeline.sources.mapping import FLAGS
 from pipeline.sources.numbers import read_small
 from pipeline.sources.opening import Sources
-from pipeline.sources.parsing import FLAGS, NULL_VALUES, STATUS_BY_NAME
+from pipeline.sources.parsing import NULL_VALUES, STATUS_BY_NAME
 from pipeline.sources.raw import Raw, plain
 from pipeline.sources.secrets import redact
 from pipeline.sources.soundness import INTERACTIONS
@@ -58,7 +59,7 @@ def _choose(sources: Sources, names: list[str]) -> dict[str, tuple[str, list[str
                 headers[name] = []
         return headers[name]
 
-    chosen = {}
+    chosen: dict[str, tuple[str, list[str]]] = {}
     for table in INPUTS:
         words = [plain(word) for word in (table, *TABLES.get(table, ()))]
         exact = [name for word in words for name in names if plain(name) == word]

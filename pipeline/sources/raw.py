@@ -17,7 +17,7 @@ from pipeline.sources.config import Limits
 from pipeline.sources.findings import Place
 
 BATCH_ROWS = 100_000
-_PADDING = " \t\r\n\xa0\u2007\u202f\u200b\u3000\ufeff"
+_PADDING = "\0 \t\r\n\xa0\u2007\u202f\u200b\u3000\ufeff"
 
 
 def plain(name: str) -> str:
@@ -176,7 +176,8 @@ def _text(values: pa.Array) -> pa.Array:
     elif pa.types.is_decimal(values.type):
         values = cells_to_array(values.to_pylist())
     text = pc.utf8_trim(values.cast(pa.string()), _PADDING)
-    text = pc.replace_substring(text, "\r\n", "\n")
+    for written, meant in (("\r\n", "\n"), ("\xa0", " "), ("\0", "")):
+        text = pc.replace_substring(text, written, meant)
     if pc.any(pc.starts_with(text, '="')).as_py():
         # Report writers put ="007" to keep a spreadsheet from dropping the zeros.
         text = pc.replace_substring_regex(text, '^="(.*)"$', r"\1")

@@ -26,9 +26,10 @@ TABLES = _lists(
 COLUMNS = _lists(
     student_id="student id_student student_number student_no stu_id emplid pidm sfrstcr_pidm sgbstdn_pidm"
     " learner_id user_id person_id mcid sid",
-    course_id="course_code crse_id subject+catalog_nbr subj_code+crse_numb scbcrse_subj_code+scbcrse_crse_numb"
-    " ssbsect_subj_code+ssbsect_crse_numb subject+course_number subject+number abbrev+number"
-    " module_code code_module course module",
+    course_id="course_code crse_id subject+catalog_nbr subj_code+crse_numb"
+    " scbcrse_subj_code+scbcrse_crse_numb"
+    " ssbsect_subj_code+ssbsect_crse_numb subject+course_number subject+number"
+    " abbrev+number module_code code_module course module",
     term_id="term term_code strm semester sfrstcr_term_code ssbsect_term_code stvterm_code code_presentation"
     " term_course",
     enrolled_at="enrolled enrolled_on enrollment_date enrolment_date registration_date enrl_add_dt",
