@@ -45,10 +45,12 @@ def coverage(lists: np.ndarray, items: int) -> float:
     return np.count_nonzero(np.bincount(lists[lists >= 0], minlength=items)) / items
 
 
-def bootstrap(values: np.ndarray, seed: int) -> np.ndarray:
-    """The 95% interval of each row's mean, from resampling the columns: [low, high] by rows."""
-    random, count = np.random.default_rng(seed), values.shape[1]
-    means = [
-        values @ np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)
-    ]
-    return np.percentile(np.array(means) / count, [2.5, 97.5], axis=0)
+def bootstrap(sums: np.ndarray, counts: np.ndarray, seed: int) -> np.ndarray:
+    """The 95% interval of each row's Σ sums / Σ counts, resampling the columns: [low, high] by rows."""
+    random, size = np.random.default_rng(seed), len(counts)
+    draws = np.empty((RESAMPLES, size), np.float32)
+    for draw in draws:
+        draw[:] = np.bincount(random.integers(size, size=size), minlength=size)
+    return np.percentile(
+        draws @ sums.T.astype(np.float32) / (draws @ counts.astype(np.float32))[:, None], [2.5, 97.5], axis=0
+    )

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -97,6 +97,16 @@ class Store:
                 self.write(name, pack(value := compute()))
                 return value
         return unpack(kind, self.read(name))
+
+    def shared(self, name: str, kind: type[T]) -> T:
+        """A value that is named by its content, read once for all the jobs of this process."""
+        with _computing.setdefault(self.path(name), threading.Lock()):
+            return _loaded(self, name, kind)  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=8)
+def _loaded(store: Store, name: str, kind: type) -> Any:
+    return unpack(kind, store.read(name))
 
 
 def step_name(step: str, *inputs: Any) -> str:

@@ -11,15 +11,14 @@ ROWS = 512
 def sum_leaves(
     features: np.ndarray, column: np.ndarray, threshold: np.ndarray, survivors: np.ndarray, leaves: np.ndarray
 ) -> np.ndarray:
-    """For features laid out [feature, row], each row's sum of `leaves[tree, its leaf]`.
+    """For features laid out [feature, row], each table's and row's sum of `leaves[table, tree, leaf]`.
 
     A test that sends a row right rules out the leaves on its left, and `survivors[tree, test]` has a bit
     for each of the others. The row's leaf is the leftmost that survives all tests, so nothing branches.
     """
-    sums = np.zeros(features.shape[1], np.float32)
+    sums = np.zeros((len(leaves), features.shape[1]), np.float32)
     alive = np.empty(ROWS, np.uint32)
-    for start in range(0, len(sums), ROWS):
-        block = sums[start : start + ROWS]
+    for start in range(0, features.shape[1], ROWS):
         for tree in range(len(column)):
             alive[:] = 0xFFFFFFFF
             for test in range(column.shape[1]):
@@ -27,6 +26,8 @@ def sum_leaves(
                 limit, mask = threshold[tree, test], survivors[tree, test]
                 for row in range(len(values)):
                     alive[row] &= mask if values[row] > limit else np.uint32(0xFFFFFFFF)
-            for row in range(len(block)):
-                block[row] += leaves[tree, trailing_zeros(alive[row])]
+            for table in range(len(leaves)):
+                block, values = sums[table, start : start + ROWS], leaves[table, tree]
+                for row in range(len(block)):
+                    block[row] += values[trailing_zeros(alive[row])]
     return sums

@@ -100,8 +100,12 @@ class Recommender(ABC):
         """What may be said of this model's picks, strongest kind first."""
         return {}
 
-    def drivers(self, grounds: list[str], cohort: Cohort, picks: np.ndarray) -> Drivers:
-        return {name: float(len(grounds) - place) for place, name in enumerate(grounds)}
+    def top_with_drivers(
+        self, cohort: Cohort, standing: np.ndarray, n: int, grounds: list[str]
+    ) -> tuple[np.ndarray, np.ndarray, Drivers]:
+        return *self.top(cohort, standing, n), {
+            name: float(len(grounds) - place) for place, name in enumerate(grounds)
+        }
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,13 @@ class Recipe(BaseModel, frozen=True):
     def configs(self) -> dict[str, ModelConfig]:
         return {name: MODELS[name].Config.model_validate(given) for name, given in self.settings.items()}
 
+    def renewed(self) -> "Recipe":
+        """A stored recipe, with the defaults of settings that a later release has added."""
+        return Recipe(
+            model=self.model,
+            settings={name: config.model_dump(mode="json") for name, config in self.configs.items()},
+        )
+
     @property
     def publishable(self) -> bool:
         return not any(config.keeps_students for config in self.configs.values())

@@ -12,7 +12,7 @@ from pipeline.metrics import NDCG, ranking_metrics
 from pipeline.models.base import ModelConfig, Recommender
 from pipeline.models.tuning import climb
 from pipeline.packing import digest
-from pipeline.ranking.lists import Lists, Scorer, rank
+from pipeline.ranking.lists import Scorer, rank
 from pipeline.ranking.popularity import Popularity
 from pipeline.ranking.rules import Rules, rules_then
 from pipeline.snapshot.cohort import Cohort, History
@@ -164,8 +164,8 @@ class Trial:
         chosen = sample(self.cohort.key, self.held.lengths > 0, most, f"sample-{self.task.workshop.seed}")
         return replace(self, cohort=self.cohort[chosen], held=self.held[chosen])
 
-    def lists(self, scorer: Scorer, k: int) -> Lists:
+    def lists(self, scorer: Scorer, k: int) -> np.ndarray:
         return rank(scorer, self.cohort, self.task.data.catalogue, self.rules, k)
 
     def ndcg(self, scorer: Scorer, k: int = 10) -> float:
-        return float(np.mean(ranking_metrics(self.lists(scorer, k).items, self.held.rows())[NDCG]))
+        return float(np.mean(ranking_metrics(self.lists(scorer, k), self.held.rows())[NDCG]))

@@ -1,7 +1,6 @@
 """Top N over any scorer. Evaluation, publishing, `explain` and the MLflow model all rank here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -20,15 +19,6 @@ class Scorer(Protocol):
         """Each student's best n items that `standing` does not bar, and their scores. -1 pads a short list."""
 
 
-@dataclass(frozen=True)
-class Lists:
-    """Arrays of students by places."""
-
-    items: np.ndarray
-    scores: np.ndarray
-    conditional: np.ndarray
-
-
 def blocks(cohort: Cohort, catalogue: Catalogue, rules: Rules) -> Iterator[tuple[slice, Cohort, np.ndarray]]:
     """Blocks of students as the target may see them, each with its standing."""
     for span in spans(len(cohort), len(rules.closed), BLOCK_CELLS):
@@ -36,10 +26,9 @@ def blocks(cohort: Cohort, catalogue: Catalogue, rules: Rules) -> Iterator[tuple
         yield span, visible_to(rules.target, block, catalogue), rules.standing(block)
 
 
-def rank(scorer: Scorer, cohort: Cohort, catalogue: Catalogue, rules: Rules, n: int) -> Lists:
-    shape = len(cohort), n
-    lists = Lists(np.empty(shape, np.int32), np.empty(shape, np.float32), np.empty(shape, bool))
+def rank(scorer: Scorer, cohort: Cohort, catalogue: Catalogue, rules: Rules, n: int) -> np.ndarray:
+    """Students by places: the items of their lists."""
+    lists = np.empty((len(cohort), n), np.int32)
     for span, block, standing in blocks(cohort, catalogue, rules):
-        lists.items[span], lists.scores[span] = scorer.top(block, standing, n)
-        lists.conditional[span] = np.take_along_axis(standing, lists.items[span], axis=1) < 0
+        lists[span] = scorer.top(block, standing, n)[0]
     return lists

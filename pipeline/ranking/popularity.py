@@ -47,7 +47,8 @@ class Popularity:
         members = sparse(np.arange(len(cohort)).repeat(2), _groups(cohort, levels).ravel(), shape)
         counts = np.bincount(choices.indices, minlength=choices.shape[1]).astype(np.float32)
         overall = counts / np.float32(max(1, np.count_nonzero(np.diff(choices.indptr))))
-        return cls(counts, overall, *rates(members, choices, keep=500), levels)
+        by_group, sizes = rates(members, choices, keep=500)
+        return cls(counts, overall, by_group.sorted_indices(), sizes, levels)
 
     def scores(self, cohort: Cohort, scale: float = 1) -> np.ndarray:
         out = np.empty((len(cohort), len(self.counts)), np.float32)
@@ -61,6 +62,7 @@ class Popularity:
 
     def count_in_program(self, cohort: Cohort, picks: np.ndarray) -> np.ndarray:
         """How many of each student's programme chose each of their picks."""
+        # Row 0 is always empty.
         group = np.maximum(_groups(cohort, self.levels)[:, :1], 0)
         share = self.by_group[np.broadcast_to(group, picks.shape).ravel(), picks.ravel()]
         return np.rint(share.reshape(picks.shape) * self.sizes[group])

@@ -90,20 +90,33 @@ def either(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def find_reasons(
-    grounds: dict[str, Ground], drivers: Drivers, popularity: Popularity, cohort: Cohort, picks: np.ndarray
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Each pick's code and, by target, the item that the reason names (-1 for none)."""
-    in_program = np.where(cohort.program[:, None] >= 0, popularity.count_in_program(cohort, picks), 0)
+    grounds: dict[str, Ground],
+    drivers: Drivers,
+    popularity: Popularity,
+    catalogue: Catalogue,
+    cohort: Cohort,
+    picks: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pick's code, and the item that it names: its place among all targets' items, or -1."""
+    in_program = popularity.count_in_program(cohort, picks)
     codes = either(
         supported(in_program, "popular_in_program"), supported(popularity.counts[picks], "popular")
     )
     strongest = np.where(codes != UNSAYABLE, np.maximum(drivers.get("popular", 0), 0), 0)
-    codes = either(codes, np.full(picks.shape, CODE["available"]))
-    because = {target: np.full(picks.shape, -1, np.int32) for target in cohort.histories}
+    codes, because = (
+        either(codes, np.full(picks.shape, CODE["available"])),
+        np.full(picks.shape, -1, np.int32),
+    )
+    first = dict(
+        zip(
+            catalogue.items,
+            offsets(np.array([len(items) for items in catalogue.items.values()])),
+            strict=False,
+        )
+    )
     for name, ground in grounds.items():
         _, cells = largest_terms(ground.held_by(cohort), rows_of(ground.links), ground.links.shape[1], picks)
         wins = (cells >= 0) & (drivers[name] > strongest)
         strongest, codes[wins] = np.where(wins, drivers[name], strongest), ground.codes[cells[wins]]
-        for target, items in because.items():
-            items[wins] = ground.links.indices[cells[wins]] if target == ground.source else -1
+        because[wins] = first[ground.source] + ground.links.indices[cells[wins]]
     return codes, because

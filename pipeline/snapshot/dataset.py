@@ -6,10 +6,9 @@ from datetime import date
 import numpy as np
 
 from pipeline.snapshot.calendar import Calendar, build_calendar, day_number, target_term
-from pipeline.snapshot.catalogue import Catalogue, build_catalogue
+from pipeline.snapshot.catalogue import Catalogue
 from pipeline.snapshot.cohort import Cohort, State
 from pipeline.snapshot.encoding import Moment, encode, student_ids, written_later
-from pipeline.snapshot.grades import Grades
 from pipeline.snapshot.regulations import Regulations, build_regulations
 from pipeline.snapshot.schema import TARGETS, Tables
 
@@ -32,14 +31,8 @@ class Encoded:
     term: str | None
 
 
-def build_dataset(
-    tables: Tables,
-    as_of: date,
-    catalogue: Catalogue | None = None,
-    term: str | None = None,
-) -> Encoded:
+def build_dataset(tables: Tables, catalogue: Catalogue, as_of: date, term: str | None = None) -> Encoded:
     """What a night on `as_of` knows. An older model's catalogue gives tonight's data in its positions."""
-    catalogue = catalogue or build_catalogue(tables, Grades(), economic_bands=False)
     calendar, today = build_calendar(tables), day_number(as_of)
     term = target_term(tables, calendar, as_of, term)
     backfill = written_later(tables, catalogue, calendar, today)

@@ -49,6 +49,13 @@ def student_ids(tables: Tables) -> pa.Array:
     return distinct(table_of(tables, name)["student_id"] for name in RECORD_TABLES)
 
 
+def owed_a_list(tables: Tables, ids: pa.Array) -> np.ndarray:
+    """The positions of the students who are active and have not opted out."""
+    students = table_of(tables, "students")
+    active, declined = (column_for(students, "student_id", ids, flag) for flag in ("active", "opt_out"))
+    return np.flatnonzero(np.asarray(active.fill_null(True)) & ~np.asarray(declined.fill_null(False)))
+
+
 def encode(tables: Tables, ids: pa.Array, catalogue: Catalogue, moment: Moment) -> Cohort:
     students = table_of(tables, "students")
     about = {name: column_for(students, "student_id", ids, name) for name in students.column_names[3:]}

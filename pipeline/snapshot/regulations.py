@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from pipeline.ids import positions
-from pipeline.kernels.products import offsets, sparse
+from pipeline.kernels.products import offsets, owners, sparse
 from pipeline.snapshot.calendar import Calendar
 from pipeline.snapshot.catalogue import Catalogue, column_for, pairs
 from pipeline.snapshot.schema import Tables, table_of
@@ -26,6 +26,14 @@ class Prerequisites:
     """A course, or -1 for one that this catalogue lacks."""
     min_mark: np.ndarray
     concurrent: np.ndarray
+
+    def keeping(self, course: int, group: int) -> "Prerequisites":
+        """These rules with the course's other groups left out."""
+        owner = owners(self.groups)
+        kept = (owner != course) | (np.arange(len(owner)) == group)
+        options = kept[owners(self.options)]
+        columns = self.required[options], self.min_mark[options], self.concurrent[options]
+        return Prerequisites(offsets(kept)[self.groups], offsets(np.diff(self.options)[kept]), *columns)
 
 
 @dataclass(frozen=True)

@@ -61,14 +61,14 @@ class Forest:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """The log-odds for features laid out [feature, ...]."""
-        return self._sum(features, self.leaves) + np.float32(self.offset)
+        return self._sum(features, self.leaves[None])[0] + np.float32(self.offset)
 
-    def credited(self, features: np.ndarray, columns: list[int]) -> np.ndarray:
-        """The part of the log-odds that these features are credited with."""
-        return self._sum(features, self.credit[columns].sum(axis=0))
+    def credited(self, features: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
+        """For each group, a mask over the features, the part of the log-odds that it is credited with."""
+        return self._sum(features, np.array([self.credit[group].sum(axis=0) for group in groups]))
 
     def _sum(self, features: np.ndarray, leaves: np.ndarray) -> np.ndarray:
-        flat = np.ascontiguousarray(features).reshape(len(features), -1)
+        flat = np.ascontiguousarray(features).reshape(len(features), features[0].size)
         return sum_leaves(flat, self.column, self.threshold, self.survivors, leaves).reshape(
-            features.shape[1:]
+            len(leaves), *features.shape[1:]
         )

@@ -67,27 +67,57 @@ class Blend(Recommender):
         self.signals.ease.add_scores(cohort, out)
 
     def top(self, cohort: Cohort, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-        known, new = self.rerankers.known, self.rerankers.new
-        if known is None:
-            return super().top(cohort, standing, n)
-        signals, scores, unchosen = self.signals, self.signals.scores(cohort), self._unchosen
-        parts = [
+        return (
+            self._rerank(cohort, standing, n)[:2]
+            if self.rerankers.known
+            else super().top(cohort, standing, n)
+        )
+
+    def top_with_drivers(
+        self, cohort: Cohort, standing: np.ndarray, n: int, grounds: list[str]
+    ) -> tuple[np.ndarray, np.ndarray, Drivers]:
+        if not self.rerankers.known:
+            return super().top_with_drivers(cohort, standing, n, grounds)
+        items, chances, places, pools = self._rerank(cohort, standing, n)
+        cited = [*grounds, "popular"]
+        credit = np.zeros((len(cited), *items.shape), np.float32)
+        for reranker, features in pools:
+            here = (places >= 0) & (places < features.shape[2])
+            credit[:, here] = reranker.credit(features[:, np.nonzero(here)[0], places[here]], cited)
+            places = places - features.shape[2]
+        return items, chances, dict(zip(cited, credit, strict=True))
+
+    def _rerank(
+        self, cohort: Cohort, standing: np.ndarray, n: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[tuple[Reranker, np.ndarray]]]:
+        """The lists, each pick's place among the candidates, and each reranker with its candidates' features."""
+        signals, scores, known, new = (
+            self.signals,
+            self.signals.scores(cohort),
+            self.rerankers.known,
+            self.rerankers.new,
+        )
+        assert known
+        unchosen = (self.popularity.counts == 0) & (new is not None)
+        offers = [
             (known, signals.candidates(scores, barring(standing, unchosen), max(self.config.candidates, n)))
         ]
         if new and unchosen.any():
             count = min(max(self.config.new_candidates, n), int(unchosen.sum()))
-            parts.append((new, top_k(signals.promise(cohort), count, barring(standing, ~unchosen))[0]))
-        picks = np.hstack([picks for _, picks in parts])
-        odds = np.hstack(
-            [
-                reranker.predict(signals.features(cohort, scores, picks), picks.shape)
-                for reranker, picks in parts
-            ]
-        )
+            offers.append((new, top_k(signals.promise(cohort), count, barring(standing, ~unchosen))[0]))
+        pools = [
+            (reranker, stack(signals.features(cohort, scores, picks), reranker.names, picks.shape))
+            for reranker, picks in offers
+        ]
+        picks = np.hstack([picks for _, picks in offers])
+        odds = np.hstack([reranker.forest.predict(features) for reranker, features in pools])
         by_item = np.argsort(picks, axis=1)
         picks, odds = np.take_along_axis(picks, by_item, axis=1), np.take_along_axis(odds, by_item, axis=1)
-        places, chances = top_k(expit(odds), n, (picks < 0).view(np.int8))
-        return np.where(places >= 0, np.take_along_axis(picks, places, axis=1), -1), chances
+        best, chances = top_k(expit(odds), n, (picks < 0).view(np.int8))
+        items, places = (
+            np.where(best >= 0, np.take_along_axis(part, best, axis=1), -1) for part in (picks, by_item)
+        )
+        return items, chances, places, pools
 
     def grounds(self, data: Dataset) -> dict[str, Ground]:
         signals, grounds = self.signals, {}
@@ -106,35 +136,3 @@ class Blend(Recommender):
                 data.catalogue.requirements.T.tocsr(), CODE["counts_toward_major"], "major", "declared"
             )
         return grounds
-
-    def drivers(self, grounds: list[str], cohort: Cohort, picks: np.ndarray) -> Drivers:
-        known, new = self.rerankers.known, self.rerankers.new
-        if known is None:
-            return super().drivers(grounds, cohort, picks)
-        features = self.signals.features(cohort, self.signals.scores(cohort), picks)
-
-        def credits(reranker: Reranker) -> np.ndarray:
-            stacked, cited = (
-                stack(features, reranker.names, picks.shape),
-                [name.split(":")[0] for name in reranker.names],
-            )
-            columns = (
-                [place for place, name in enumerate(cited) if name == ground]
-                for ground in (*grounds, "popular")
-            )
-            return np.array(
-                [
-                    reranker.forest.credited(stacked, part) if part else np.zeros(picks.shape)
-                    for part in columns
-                ]
-            )
-
-        credit, unchosen = credits(known), self._unchosen[picks]
-        if new and unchosen.any():
-            credit = np.where(unchosen, credits(new), credit)
-        return dict(zip((*grounds, "popular"), credit, strict=True))
-
-    @property
-    def _unchosen(self) -> np.ndarray:
-        """The items that the reranker for new items answers for."""
-        return (self.popularity.counts == 0) & (self.rerankers.new is not None)

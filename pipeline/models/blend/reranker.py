@@ -42,8 +42,10 @@ class Reranker:
     names: list[str]
     forest: Forest
 
-    def predict(self, features: Features, shape: tuple[int, ...]) -> np.ndarray:
-        return self.forest.predict(stack(features, self.names, shape))
+    def credit(self, features: np.ndarray, grounds: list[str]) -> np.ndarray:
+        """Grounds by rows: the log-odds that the features of each ground added."""
+        cited = np.array([name.split(":")[0] for name in self.names])
+        return self.forest.credited(features, [cited == ground for ground in grounds])
 
 
 @dataclass(frozen=True)

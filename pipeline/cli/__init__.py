@@ -1,0 +1,41 @@
+"""The `nextterm` command. Results go to standard output; progress and logs go to standard error."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from pipeline.cli.parser import build_parser
+from pipeline.errors import NexttermError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    _prepare_process(Path(options.workdir or "work"))
+    module, _, name = options.handler.partition(":")
+    try:
+        getattr(import_module(f"pipeline.cli.{module}"), name)(options)
+    except NexttermError as error:
+        print(error, file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"{error}. Fix that and try again.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _prepare_process(workdir: Path) -> None:
+    # Student data is for the owner and the group, whichever library writes the file.
+    os.umask(os.umask(0) | 0o007)
+    # The libraries bring millions of long-lived objects, which each collection would walk again.
+    gc.set_threshold(200_000, 50, 100)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if not os.access(Path(__file__).parent, os.W_OK):
+        os.environ.setdefault("NUMBA_CACHE_DIR", str(workdir.absolute() / ".cache" / "numba"))

@@ -1,0 +1,132 @@
+"""Recipes compared over the splits of both protocols, in parallel."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from pydantic import BaseModel
+
+from pipeline.evaluation.judging import STEPS, Evaluation, Judgement, Source, judge
+from pipeline.evaluation.results import Estimate, Result
+from pipeline.metrics import NDCG, RANKING, bootstrap
+from pipeline.models.registry import Recipe
+from pipeline.parallel import Pool
+from pipeline.snapshot.dataset import Dataset
+
+FEWEST_ROWS, FEWEST_STUDENTS, FEWEST_ITEMS = 50, 10, 2
+
+
+class Contest(BaseModel, frozen=True):
+    """What is compared on one target."""
+
+    recipes: dict[str, Recipe]
+    protocols: list[str]
+    """The last one picks the champion."""
+
+    @property
+    def steps(self) -> list[str]:
+        return [step for protocol in self.protocols for step in STEPS[protocol]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    contest: Contest
+    judgements: dict[str, dict[str, Judgement]]
+    """By step and label."""
+    k: int
+    seed: int
+
+    @property
+    def metric(self) -> str:
+        return f"{self.contest.protocols[-1]}/ndcg_at_{self.k}"
+
+    def results(self) -> dict[str, Result]:
+        labels = list(self.contest.recipes)
+        metrics: dict[str, dict[str, Estimate]] = {label: {} for label in labels}
+        for protocol in self.contest.protocols:
+            splits = [self.judgements[step] for step in STEPS[protocol]]
+            for part in splits[0][labels[0]].slices:
+                prefix = protocol if part == "all" else f"{protocol}/{part}"
+                values = [np.concatenate([split[label].slices[part] for label in labels]) for split in splits]
+                names = [(label, f"{prefix}/{metric}_at_{self.k}") for label in labels for metric in RANKING]
+                for (label, name), estimate in zip(names, self._estimates(protocol, values), strict=False):
+                    metrics[label][name] = estimate
+            for label in labels:
+                for name in {name: None for split in splits for name in split[label].totals}:
+                    found = [split[label].totals[name] for split in splits if name in split[label].totals]
+                    metrics[label][f"{protocol}/{name}"] = _over_folds(np.array(found))
+        deciding = self.judgements[self.contest.steps[-1]]
+        return {
+            label: Result(
+                model=recipe.model,
+                settings=recipe.settings,
+                tuned=deciding[label].tuned,
+                metrics=metrics[label],
+            )
+            for label, recipe in self.contest.recipes.items()
+        }
+
+    def lead(self, first: str, second: str) -> Estimate:
+        """How far one is ahead of the other in the deciding metric, paired by student."""
+        protocol = self.contest.protocols[-1]
+        splits = (self.judgements[step] for step in STEPS[protocol])
+        gaps = [(split[first].slices["all"] - split[second].slices["all"])[[NDCG]] for split in splits]
+        return self._estimates(protocol, gaps)[0]
+
+    def _estimates(self, protocol: str, values: list[np.ndarray]) -> list[Estimate]:
+        """One for each row of the splits' arrays; none where no student is measured."""
+        students = np.concatenate(
+            [next(iter(self.judgements[step].values())).students for step in STEPS[protocol]]
+        )
+        pooled = np.hstack(values)
+        measured = ~np.isnan(pooled[0])
+        if not measured.any():
+            return []
+        # A student is in several folds, and is resampled with all of them.
+        student = np.unique(students[measured], return_inverse=True)[1]
+        sums = np.array([np.bincount(student, row) for row in pooled[:, measured]])
+        lows, highs = bootstrap(sums, np.bincount(student), self.seed)
+        means = np.array([np.nanmean(split, axis=1) for split in values if not np.isnan(split).all()])
+        return [
+            _over_folds(folds).model_copy(update={"low": float(low), "high": float(high)})
+            for folds, low, high in zip(means.T, lows, highs, strict=True)
+        ]
+
+
+def _over_folds(values: np.ndarray) -> Estimate:
+    several = len(values) > 1
+    return Estimate(
+        mean=values.mean(),
+        spread=values.std(ddof=1) if several else 0,
+        folds=values.tolist() if several else [],
+    )
+
+
+def too_small(data: Dataset, target: str) -> str | None:
+    """Why the target cannot be evaluated, if it cannot."""
+    choices = data.cohort.choices(target)
+    rows, students, items = (
+        len(choices.item),
+        np.count_nonzero(choices.lengths),
+        np.count_nonzero(np.bincount(choices.item)),
+    )
+    if rows >= FEWEST_ROWS and students >= FEWEST_STUDENTS and items >= FEWEST_ITEMS:
+        return None
+    return (
+        f"it has {rows} usable rows of {students} students on {items} items, and evaluation needs "
+        f"{FEWEST_ROWS} rows of {FEWEST_STUDENTS} students on {FEWEST_ITEMS} items"
+    )
+
+
+def compare(
+    source: Source, contests: dict[str, Contest], config: Evaluation, pool: Pool
+) -> dict[str, Outcome]:
+    splits = [(target, step) for target, contest in contests.items() for step in contest.steps]
+    jobs = [partial(judge, source, target, step, contests[target].recipes, config) for target, step in splits]
+    judged = dict(zip(splits, pool.map("evaluate", jobs), strict=True))
+    return {
+        target: Outcome(
+            contest, {step: judged[target, step] for step in contest.steps}, config.k, source.workshop.seed
+        )
+        for target, contest in contests.items()
+    }

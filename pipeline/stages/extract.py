@@ -1,0 +1,173 @@
+"""The first stage: a checked snapshot, its integer form, and the plan for the rest of the night."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import pyarrow as pa
+
+from pipeline import __version__, sources
+from pipeline.errors import BadInput
+from pipeline.evaluation.comparison import too_small
+from pipeline.evaluation.judging import Source
+from pipeline.evaluation.preparation import missing_embeddings, unjudged
+from pipeline.models.adviser import Edition
+from pipeline.models.task import Workshop
+from pipeline.packing import digest, pack
+from pipeline.ranking.rules import rules_tonight
+from pipeline.settings import Settings
+from pipeline.snapshot.catalogue import build_catalogue
+from pipeline.snapshot.dataset import Encoded, build_dataset
+from pipeline.snapshot.schema import TARGETS, Tables
+from pipeline.stages.night import Evaluated, Night, Plan, Registered, Request
+from pipeline.stages.planning import basis_for, check_model, contests_for, note_gaps
+from pipeline.store import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Intake:
+    extract: "sources.Extract"
+    encoded: Encoded
+    targets: list[str]
+    skipped: dict[str, str]
+
+
+def take_in(night: Night, request: Request) -> Intake:
+    """Read and check the source, and find the targets that it can serve."""
+    settings, published = night.settings, night.published
+    if not (settings.source or settings.tables):
+        raise BadInput("No source is set. Give --source or --config, or try `nextterm demo`.")
+    last = published.find(Plan) if published else None
+    try:
+        extract = sources.extract(
+            settings,
+            previous=last.rows if last else None,
+            accept_shrink=request.accept_shrink,
+            spending=settings.economic_bands,
+        )
+    except sources.Refused as refusal:
+        _set_aside(night, refusal.set_aside)
+        raise
+    for finding in extract.findings:
+        log.warning("%s", finding)
+    _set_aside(night, extract.set_aside)
+    tables = extract.snapshot.tables
+    catalogue = build_catalogue(tables, settings.grades, settings.economic_bands)
+    encoded = build_dataset(tables, catalogue, request.as_of, settings.term)
+    skipped = {target: why for target in TARGETS if (why := _unservable(tables, encoded, target))}
+    if len(skipped) == len(TARGETS):
+        reasons = "".join(f"\n  {target}: {why}" for target, why in skipped.items())
+        raise BadInput(f"No target can run as of {request.as_of}. Export more history.{reasons}")
+    for target, why in skipped.items():
+        log.info("Skipping the %s target: %s.", target, why)
+    return Intake(extract, encoded, [target for target in TARGETS if target not in skipped], skipped)
+
+
+def validate(night: Night, request: Request) -> Intake:
+    intake = take_in(night, request)
+    for target in intake.targets:
+        edition_of(night.settings, intake.extract.snapshot.tables, intake.encoded, target)
+    return intake
+
+
+def extract(night: Night, request: Request) -> Plan:
+    if night.publisher.manifest(night.run_id):
+        log.info("Run %s has written its tables, and keeps its extract.", night.run_id)
+        return night.need(Plan)
+    check_model(night.settings, request.model)
+    started, intake = datetime.now(UTC), take_in(night, request)
+    settings, snapshot = night.settings, intake.extract.snapshot
+    editions = {
+        target: edition_of(settings, snapshot.tables, intake.encoded, target) for target in intake.targets
+    }
+    snapshot.save(night.store)
+    plan = plan_for(night, request, intake, started)
+    with night.tracker.connected() as tracker:
+        run = tracker.open(f"{request.as_of} {night.run_id}", {"run_id": night.run_id})
+        tags = {
+            "as_of": request.as_of,
+            "snapshot": snapshot.digest,
+            "term": plan.term,
+            "nextterm": __version__,
+        }
+        tracker.log(
+            run,
+            params=settings.loggable(),
+            tags=tags | {f"{target}/skipped": why for target, why in plan.skipped.items()},
+        )
+        tracker.log_snapshot(run, snapshot.digest)
+        stored = {target: keep(night.store, "editions", edition) for target, edition in editions.items()}
+        plan = plan.model_copy(
+            update={"editions": stored, "mlflow_run_id": run, "mlflow_url": tracker.url(run)}
+        )
+    for later in (Registered, Evaluated):
+        night.store.remove(night.path(later))
+    night.leave(plan)
+    return plan
+
+
+def plan_for(
+    night: Night, request: Request, intake: Intake, started: datetime, models: Sequence[str] = ()
+) -> Plan:
+    """With `models`, a plan that compares just those."""
+    data, current = intake.encoded.dataset, night.publisher.current()
+    backfill = current is not None and request.as_of < current.as_of
+    if backfill:
+        log.info("This is a backfill: the published run is as of a later day, and stays current.")
+    dataset = keep(night.store, "datasets", data)
+    basis, fresh = basis_for(night, request, data, dataset, intake.targets, backfill)
+    contests, incumbents = contests_for(night, request, data, intake.targets, fresh, models)
+    source = Source(Workshop(night.store, night.settings.seed, basis.name), dataset)
+    left = unjudged(source, contests, night.settings.evaluation)
+    note_gaps(data, left)
+    return Plan(
+        request=request,
+        started_at=started,
+        backfill=backfill,
+        snapshot=intake.extract.snapshot.digest,
+        rows=intake.extract.rows,
+        findings=intake.extract.findings,
+        exported_at=intake.extract.exported_at,
+        dataset=dataset,
+        term=intake.encoded.term,
+        editions={},
+        contests=contests,
+        incumbents=incumbents,
+        skipped=intake.skipped,
+        basis=basis,
+        embeddings=missing_embeddings(source, left, fresh, night.pool),
+    )
+
+
+def edition_of(settings: Settings, tables: Tables, encoded: Encoded, target: str) -> Edition:
+    blocked = {str(name): ids for name, ids in settings.blocked.items()}.get(target, [])
+    rules = rules_tonight(tables, encoded.dataset, target, encoded.term, blocked)
+    return Edition(rules, encoded.moment, encoded.term, settings.top_n)
+
+
+def keep(store: Store, folder: str, value: object) -> str:
+    """Store a value under a name made from its content."""
+    name = f"{folder}/{digest(value)}"
+    if not store.exists(name):
+        store.write(name, pack(value))
+    return name
+
+
+def _unservable(tables: Tables, encoded: Encoded, target: str) -> str | None:
+    interactions = TARGETS[target].interactions
+    if interactions not in tables and not (target == "major" and (encoded.dataset.cohort.major >= 0).any()):
+        return f"the source has no {interactions}"
+    return too_small(encoded.dataset, target)
+
+
+def _set_aside(night: Night, tables: dict[str, pa.Table]) -> None:
+    """Only the latest extract's rows are kept."""
+    folder = Store(str(night.settings.workdir))
+    folder.remove("set-aside")
+    for name, table in tables.items():
+        folder.write_table(f"set-aside/{name}.parquet", table)
+    if tables:
+        log.warning("The rows that were set aside are in %s.", folder.path("set-aside"))

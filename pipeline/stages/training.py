@@ -1,0 +1,92 @@
+"""The stages between extract and register: embeddings, similarities and the comparison."""
+
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from pipeline.errors import BadInput, suggest
+from pipeline.evaluation import preparation
+from pipeline.evaluation.comparison import Contest, compare
+from pipeline.evaluation.gate import decide
+from pipeline.evaluation.preparation import Embedding
+from pipeline.evaluation.results import Comparison
+from pipeline.models.registry import MODELS
+from pipeline.stages.extract import plan_for, take_in
+from pipeline.stages.night import Evaluated, Night, Plan, Request
+from pipeline.stages.planning import check_name
+
+log = logging.getLogger(__name__)
+
+
+def walks(night: Night, plan: Plan, metapath: str | None = None) -> None:
+    preparation.walk(night.source(plan), _embeddings(plan, metapath), night.pool)
+
+
+def embedding(night: Night, plan: Plan, metapath: str | None = None) -> None:
+    preparation.embed(night.source(plan), _embeddings(plan, metapath), night.pool)
+
+
+def transe(night: Night, plan: Plan) -> None:
+    preparation.embed_graphs(night.source(plan), _left(night, plan), night.pool)
+
+
+def similarity(night: Night, plan: Plan) -> None:
+    preparation.fuse_similarities(night.source(plan), _left(night, plan), night.pool)
+
+
+def evaluate(night: Night, plan: Plan) -> None:
+    """Compare each target's recipes, and put them through the promotion gate."""
+    comparisons, vetoes = {}, night.vetoes
+    for target, outcome in compare(
+        night.source(plan), plan.contests, night.settings.evaluation, night.pool
+    ).items():
+        recipes, results = outcome.contest.recipes, outcome.results()
+        barred = [label for label, recipe in recipes.items() if recipe in vetoes.recipes.get(target, [])]
+        pinned = plan.request.model if plan.request.model in recipes else None
+        verdict = decide(outcome, results, plan.incumbents.get(target), pinned, barred)
+        log.info("%s: %s", target, verdict.reason)
+        comparisons[target] = Comparison(results=results, verdict=verdict)
+    assert plan.mlflow_run_id
+    with night.tracker.connected() as tracker:
+        runs = {
+            target: tracker.log_comparison(plan.mlflow_run_id, target, comparison)
+            for target, comparison in comparisons.items()
+        }
+    night.leave(Evaluated(comparisons=comparisons, mlflow_runs=runs))
+
+
+def compare_only(
+    night: Night, request: Request, models: Sequence[str], protocol: str | None
+) -> dict[str, Comparison]:
+    """Compare models outside a night: nothing is logged, registered or published."""
+    for model in models:
+        check_name(model)
+    plan = plan_for(night, request, take_in(night, request), datetime.now(UTC), models or list(MODELS))
+    contests = {
+        target: contest.model_copy(update={"protocols": [protocol]}) if protocol else contest
+        for target, contest in plan.contests.items()
+        if protocol in (None, *contest.protocols)
+    }
+    if not contests:
+        raise BadInput(
+            "That needs rows with an order in time: give term_id with terms, a date column, or sequence."
+        )
+    outcomes = compare(night.source(plan), contests, night.settings.evaluation, night.pool)
+    return {target: Comparison(results=outcome.results()) for target, outcome in outcomes.items()}
+
+
+def metapaths(plan: Plan) -> list[str]:
+    """Those that have spaces to compute tonight."""
+    return sorted({job.metapath for job in plan.embeddings})
+
+
+def _embeddings(plan: Plan, metapath: str | None) -> list[Embedding]:
+    if metapath and plan.embeddings and metapath not in metapaths(plan):
+        raise BadInput(
+            f'This run has no work for the metapath "{metapath}". {suggest(metapath, metapaths(plan))}'
+        )
+    return [job for job in plan.embeddings if metapath in (None, job.metapath)]
+
+
+def _left(night: Night, plan: Plan) -> dict[str, Contest]:
+    return preparation.unjudged(night.source(plan), plan.contests, night.settings.evaluation)

@@ -1,0 +1,1 @@
+"""What ML ops see: MLflow's runs and registry, monitoring, and the night's page."""

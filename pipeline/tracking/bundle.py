@@ -1,0 +1,51 @@
+"""A registered model's files: the adviser, and where it came from."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+
+import pipeline
+from pipeline.errors import check_format
+from pipeline.models.adviser import FORMAT, Adviser, Stamp
+from pipeline.packing import pack, unpack
+from pipeline.snapshot.calendar import day_number
+from pipeline.snapshot.records import tables_of
+
+ABOUT, WEIGHTS = "about.json", "adviser.safetensors"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    adviser: Adviser
+    stamp: Stamp
+    live: bool
+    """Whether the night was for its own day. Then rows entered since count; a model of the past ignores them."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Bundle":
+        about = json.loads((folder / ABOUT).read_text("utf-8"))
+        check_format("The model", about["format"], FORMAT)
+        stamp = Stamp(about["model_version"], about["run_id"], date.fromisoformat(about["as_of"]))
+        return cls(unpack(Adviser, (folder / WEIGHTS).read_bytes()), stamp, about["live"])
+
+    def write(self, folder: Path) -> None:
+        shutil.copytree(
+            Path(pipeline.__file__).parent,
+            folder / "code" / "pipeline",
+            ignore=shutil.ignore_patterns("__pycache__", "demo", "sources", "stages", "publish"),
+        )
+        (folder / WEIGHTS).write_bytes(pack(self.adviser))
+        self.write_about(folder)
+
+    def write_about(self, folder: Path) -> None:
+        about = {"format": FORMAT, "live": self.live, **vars(self.stamp)}
+        (folder / ABOUT).write_text(json.dumps(about, default=str), "utf-8")
+
+    def answer(self, students: list[str], records: list[str]) -> pa.Table:
+        tables, ids = tables_of(records)
+        as_of = day_number(max(self.stamp.as_of, date.today())) if self.live else None
+        return self.adviser.answer(tables, ids, pa.array(students, pa.string()), self.stamp, as_of)
