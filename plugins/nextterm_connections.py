@@ -4,7 +4,7 @@ import os
 from urllib.parse import quote, urlencode
 
 from airflow.sdk import Connection
-from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
+from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowNotFoundException
 
 # Variable, and the Connection that fills it where there is one.
 STANDARD = {
@@ -63,9 +63,8 @@ def stage_environment() -> tuple[dict[str, str], list[str]]:
                 f'NEXTTERM_CONNECTIONS has "{entry}". Write VARIABLE=conn_id[:login|:password].'
             )
         if not (connection := find(conn_id)):
-            raise AirflowFailException(
-                f'NEXTTERM_CONNECTIONS names "{conn_id}". Add that Connection to Airflow.'
-            )
+            # Worth a retry, since Airflow reports a secrets backend that is down as a missing Connection.
+            raise AirflowException(f'NEXTTERM_CONNECTIONS names "{conn_id}". Add that Connection to Airflow.')
         used.append(connection)
         environment[variable] = (getattr(connection, part) or "") if part else value_of(connection)
     passwords = [connection.password for connection in used if connection.password]

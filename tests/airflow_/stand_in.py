@@ -9,8 +9,10 @@ stage, arguments = sys.argv[2], sys.argv[3:]
 script = json.loads(os.environ["SCRIPT"])
 calls = Path(script["calls"])
 attempt = calls.read_text().count(f'"stage": "{stage}"') if calls.exists() else 0
+watched = ("NEXTTERM", "MLFLOW", "AIRFLOW", "EXTRA")
+environment = {name: value for name, value in os.environ.items() if name.startswith(watched)}
 with calls.open("a") as file:
-    print(json.dumps({"stage": stage, "arguments": arguments, "environment": dict(os.environ)}), file=file)
+    print(json.dumps({"stage": stage, "arguments": arguments, "environment": environment}), file=file)
 
 print(f"connecting to {os.environ.get('NEXTTERM_SOURCE')}", file=sys.stderr)
 if statuses := script.get("exits", {}).get(stage, [])[attempt:]:

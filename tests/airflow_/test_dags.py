@@ -10,7 +10,7 @@ assert not bag.import_errors, bag.import_errors
 dags = {
     name: {
         "edges": {task.task_id: sorted(task.downstream_task_ids) for task in dag.tasks},
-        "schedule": [asset.name for asset in dag.schedule] if isinstance(dag.schedule, list) else dag.schedule,
+        "schedule": [each.name for each in dag.schedule] if isinstance(dag.schedule, list) else dag.schedule,
         "timezone": dag.timezone.name,
         "deadlines": [[late.interval.seconds, late.callback.path] for late in dag.deadline or ()],
         "limits": list({

@@ -14,6 +14,7 @@ from sqlalchemy import make_url
 from pipeline.publish.manifest import RUN_ID
 
 PASSWORD = "p@ss/w:rd 100%"
+QUOTED = quote(PASSWORD, safe="")
 ALERT = {"code": "stale_model", "message": "The weights are 9 days old."}
 TABLES = {"course_recommendations": 20, "short_lists": 0}
 PLAN = {
@@ -39,7 +40,7 @@ PLAN = {
     },
 }
 CONNECTIONS = {
-    "AIRFLOW_CONN_NEXTTERM_SOURCE": f"postgres://sis:{quote(PASSWORD, safe='')}@127.0.0.1:1/records?sslmode=require",
+    "AIRFLOW_CONN_NEXTTERM_SOURCE": f"postgres://sis:{QUOTED}@127.0.0.1:1/records?sslmode=require",
     "AIRFLOW_CONN_NEXTTERM_PUBLISH": "sqlite:////data/out.db",
     "AIRFLOW_CONN_NEXTTERM_MLFLOW": json.dumps(
         {
@@ -52,7 +53,7 @@ CONNECTIONS = {
         }
     ),
     "AIRFLOW_CONN_CLUBS": json.dumps({"conn_type": "generic", "password": "any text"}),
-    "NEXTTERM_CONNECTIONS": "CLUBS=clubs, WHO=nextterm_source:login",
+    "NEXTTERM_CONNECTIONS": "EXTRA_CLUBS=clubs, EXTRA_USER=nextterm_source:login",
 }
 
 
@@ -154,12 +155,12 @@ def test_connections_become_variables(runs):
     assert given["NEXTTERM_PUBLISH_SQL"] == "sqlite:////data/out.db"
     mlflow = [given[f"MLFLOW_TRACKING_{part}"] for part in ("URI", "USERNAME", "PASSWORD")]
     assert mlflow == ["https://127.0.0.1:1", "ml", PASSWORD]
-    assert (given["CLUBS"], given["WHO"]) == ("any text", "sis")
+    assert (given["EXTRA_CLUBS"], given["EXTRA_USER"]) == ("any text", "sis")
     assert not [name for name in given if name.startswith("AIRFLOW")]
 
 
 def test_secrets_stay_out_of_logs_alerts_and_the_database(runs, airflow, alerts):
     assert "connecting to postgresql" in airflow.log
     stored = b"".join(file.read_bytes() for file in airflow.home.glob("airflow.db*")).decode("latin-1")
-    for secret in (PASSWORD, quote(PASSWORD, safe=""), "secret-path"):
+    for secret in (PASSWORD, QUOTED, "secret-path"):
         assert secret not in f"{airflow.log} {alerts[1]} {stored}"

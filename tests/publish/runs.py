@@ -78,11 +78,11 @@ def publish(publisher, run_id, **options):
 
 
 def read_folders(url):
-    with fsspec.open(f"{url}/current/manifest.json", use_listings_cache=False) as file:
-        manifest = json.load(file)
+    fs, root = fsspec.url_to_fs(str(url), use_listings_cache=False)
+    manifest = json.loads(fs.cat_file(f"{root}/current/manifest.json"))
     tables = {}
     for name in manifest["rows"]:
-        with fsspec.open(f"{manifest['folder']}/{name}.parquet", use_listings_cache=False) as file:
+        with fs.open(f"{manifest['folder']}/{name}.parquet") as file:
             tables[name] = pq.read_table(file)
     return manifest, tables
 

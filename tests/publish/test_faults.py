@@ -9,6 +9,7 @@ import pytest
 from pipeline.errors import Transient
 from pipeline.publish.config import Publishing
 from pipeline.publish.publisher import Publisher
+from pipeline.store import Store
 from tests.publish.runs import publish, read_folders, whole
 
 
@@ -38,3 +39,22 @@ def test_a_disk_that_fills_at_any_file_leaves_the_old_run(tmp_path, monkeypatch,
     assert publisher.home.store.names("runs") == [run.run_id for run in publisher.runs()]
     publish(publisher, "b")
     assert whole(read_folders(tmp_path / "tables")) == "b"
+
+
+@pytest.mark.parametrize("site", ["s3"], indirect=True)
+def test_an_upload_cut_short_at_any_object_leaves_the_old_run(site, monkeypatch):
+    publisher, writing = site.publisher(), Store.writing
+    publish(publisher, "a", targets=["course"])
+    for lost in ("short_lists.parquet", "report.html", "b/manifest.json", "current/manifest.json"):
+
+        def cut(store, name, lost=lost):
+            if not store.local and name.endswith(lost):
+                raise ConnectionResetError
+            return writing(store, name)
+
+        with monkeypatch.context() as patch, pytest.raises(Transient, match="ConnectionResetError"):
+            patch.setattr(Store, "writing", cut)
+            publish(publisher, "b", targets=["course"])
+        assert whole(site.read()) == "a"
+    publisher.switch("b")
+    assert whole(site.read()) == "b"

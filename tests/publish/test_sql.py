@@ -113,3 +113,23 @@ def test_erasure_is_not_done_while_a_reader_keeps_the_old_pages(site):
         with pytest.raises(Transient, match="open transaction"):
             publisher.forget([student(3)])
     assert publisher.erasing() == 1
+
+
+@postgresql
+def test_a_connection_lost_during_the_load_changes_nothing(site, monkeypatch):
+    publisher = site.publisher()
+    publish(publisher, "a")
+    batches = publisher.home.batches
+
+    def cut(run_id, table):
+        yield from batches(run_id, table)
+        if table == "short_lists":
+            others = "datname = current_database() AND pid <> pg_backend_pid()"
+            execute(site, f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
+
+    with monkeypatch.context() as patch, pytest.raises(Transient, match="failed in PostgreSQL"):
+        patch.setattr(publisher.home, "batches", cut)
+        publish(publisher, "b")
+    assert whole(site.read()) == "a"
+    tables = publish(publisher, "b")
+    assert site.read()[1] == tables
