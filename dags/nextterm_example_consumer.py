@@ -4,6 +4,7 @@ from typing import Any
 
 import nextterm_settings as settings
 from airflow.sdk import Asset, dag, task
+from airflow.sdk.exceptions import AirflowFailException
 
 COURSES = Asset("nextterm.course_recommendations")
 
@@ -14,6 +15,8 @@ def nextterm_example_consumer() -> None:
     def most_recommended(triggering_asset_events: Any = None) -> dict[str, int]:
         import pandas as pd
 
+        if not settings.WORKDIR:
+            raise AirflowFailException("Set NEXTTERM_WORKDIR to the work folder that holds the tables.")
         # The event names the run, whose folder stays the same even if another is published meanwhile.
         events = sorted(triggering_asset_events[COURSES], key=lambda event: event.timestamp)
         run = f"runs/{events[-1].extra['run_id']}" if events else "current"

@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -50,8 +50,8 @@ class Holding:
 class Publisher:
     def __init__(self, workdir: str | Path, config: Publishing) -> None:
         self.config = config
-        url = f"{str(workdir).rstrip('/')}/tables"
-        self.home = Folders(_without_login(url), url)
+        folder = str(Path(workdir, "tables"))
+        self.home = Folders(folder, folder)
 
     @cached_property
     def destinations(self) -> list[Destination]:
@@ -214,9 +214,8 @@ class Publisher:
     @contextmanager
     def _locked(self) -> Iterator[None]:
         """One writer at a time, or pruning would take a run that is being written for debris."""
-        store = self.home.store
         try:
-            with FileLock(store.path(".lock"), LOCK_SECONDS, 0o660) if store.local else nullcontext():
+            with FileLock(self.home.store.path(".lock"), LOCK_SECONDS, 0o660):
                 yield
         except Timeout:
             raise Transient(f"Another process is publishing to {self.home.name}. Try again later.") from None

@@ -99,15 +99,6 @@ def test_pruning_spares_the_current_run_its_fallback_and_strangers(tmp_path, buc
     assert publisher.destinations[1].store.names("runs") == ["b", "c", "e", "theirs"]
 
 
-def test_the_work_folder_may_be_in_object_storage(bucket):
-    publisher = Publisher(bucket, Publishing(keep_runs=1))
-    for run_id in "abc":
-        publish(publisher, run_id, targets=["course"])
-    publisher.forget([student(2)])
-    assert publisher.prune() == ["a"]
-    assert whole(read_folders(f"{bucket}/tables")) == "c"
-
-
 def test_one_failing_destination_stops_no_other_and_a_retry_completes(tmp_path, s3_server, postgres_url):
     publisher = Publisher(tmp_path, Publishing(object_storage="s3://made-later/out", sql=postgres_url))
     with pytest.raises(Transient, match="failed in s3://made-later/out"):
