@@ -14,7 +14,7 @@ from pipeline.sources.raw import BATCH_ROWS, Collector, Raw, Request, plain
 from pipeline.sources.secrets import redact
 
 _BEGIN = {
-    "sqlite": ["BEGIN"],
+    "sqlite": ["PRAGMA query_only = ON", "BEGIN"],
     "mysql": ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"],
     "mariadb": ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"],
     "oracle": ["SET TRANSACTION READ ONLY"],

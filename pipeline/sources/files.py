@@ -24,7 +24,7 @@ TEXT, WORKBOOKS = (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm")
 READABLE = (*TEXT, *WORKBOOKS, ".parquet")
 _HIDDEN = (".", "_", "~$")
 # What the zip, XML and Parquet readers raise for a damaged file. Their messages may quote its content.
-_DAMAGED = (zipfile.BadZipFile, zlib.error, SyntaxError, KeyError, ValueError, EOFError, pa.ArrowException)
+_DAMAGED = (zipfile.BadZipFile, zlib.error, SyntaxError, LookupError, ValueError, EOFError, pa.ArrowException)
 
 
 class Files:

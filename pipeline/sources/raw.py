@@ -165,7 +165,7 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, Decimal):
         return f"{cell:f}".rstrip("0").rstrip(".") if "." in f"{cell:f}" else f"{cell:f}"
     if isinstance(cell, bytes):
-        return cell.decode()
+        return cell.decode(errors="backslashreplace")
     return str(cell).lower() if isinstance(cell, bool) else str(cell)
 
 
