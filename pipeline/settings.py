@@ -9,6 +9,7 @@ from typing import Any, Literal
 import yaml
 from pydantic import Field, ValidationError
 
+from pipeline.config import Config
 from pipeline.errors import BadInput
 from pipeline.evaluation.judging import Evaluation
 from pipeline.models.registry import ModelSettings
@@ -16,11 +17,19 @@ from pipeline.publish.config import Publishing
 from pipeline.sources import redact
 from pipeline.sources.config import Extraction
 from pipeline.store import Store
+from pipeline.tracking.alerts import Monitoring
 from pipeline.tracking.config import Tracking
 
 FILE_NAME = "nextterm.yaml"
 FROM_ENVIRONMENT = {"NEXTTERM_SOURCE": "source", "NEXTTERM_PUBLISH_SQL": "publish.sql"}
 PATHS = ("source", "workdir", "store", "object_storage")
+
+
+class Retention(Config):
+    cached_runs: int = Field(7, ge=1)
+    """Pruning removes the cached steps that were computed before this many of the newest runs."""
+    unfinished_days: float = Field(2, ge=0, le=3650)
+    """How long a failed or killed run is kept for a retry."""
 
 
 class Settings(Extraction):
@@ -46,7 +55,9 @@ class Settings(Extraction):
     evaluation: Evaluation = Evaluation()
     models: ModelSettings = ModelSettings()  # type: ignore[valid-type]
     mlflow: Tracking = Tracking()
+    monitoring: Monitoring = Monitoring()
     publish: Publishing = Publishing()
+    retention: Retention = Retention()
 
     @property
     def storage(self) -> Store:
