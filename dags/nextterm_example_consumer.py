@@ -11,7 +11,7 @@ COURSES = Asset("nextterm.course_recommendations")
 
 @dag(schedule=[COURSES], description="Count the most recommended courses", tags={"nextterm", "example"})
 def nextterm_example_consumer() -> None:
-    @task
+    @task(multiple_outputs=False)
     def most_recommended(triggering_asset_events: Any = None) -> dict[str, int]:
         import pandas as pd
 
