@@ -1,0 +1,245 @@
+"""A night's summary, measured part by part from its tables, its records and those of the night before."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.evaluation.judging import STEPS, Judgement, judgement_name
+from pipeline.ids import positions
+from pipeline.metrics import NDCG
+from pipeline.models.adviser import Edition
+from pipeline.models.fkgcf import FkgcfConfig, item_vectors
+from pipeline.packing import pack, unpack
+from pipeline.publish.manifest import Manifest
+from pipeline.publish.tables import table_name
+from pipeline.snapshot.catalogue import CALENDARS
+from pipeline.snapshot.cohort import group_means
+from pipeline.snapshot.dataset import Dataset
+from pipeline.snapshot.encoding import student_ids
+from pipeline.snapshot.schema import TARGETS, Tables, table_of
+from pipeline.snapshot.snapshot import Snapshot
+from pipeline.snapshot.splits import sample
+from pipeline.stages.night import Evaluated, Night, Plan, Record, Registered
+from pipeline.stages.tables import Output
+from pipeline.tracking import audit, drift, lists, outcomes
+from pipeline.tracking.course_map import CourseMap, course_map
+from pipeline.tracking.lists import Lists
+from pipeline.tracking.summary import AWAITED_TERMS, KEPT_OUTCOMES, Offline, Promise, Summary, TermOutcome
+
+log = logging.getLogger(__name__)
+
+
+class Monitored(Record, frozen=True):
+    """Left by publish."""
+
+    summary: Summary
+
+
+def last_summary(night: Night, by: date = date.max) -> Summary | None:
+    """That of the current run or, if its review failed, of one before it. A backfill follows no night."""
+    for run_id in reversed(night.publisher.history()[-night.settings.publish.keep_runs - 1 :]):
+        if record := Night(night.settings, run_id).find(Monitored):
+            return record.summary if record.summary.as_of <= by else None
+    return None
+
+
+@dataclass(frozen=True)
+class Monitor:
+    night: Night
+    plan: Plan
+    manifest: Manifest
+    snapshot: Tables
+    output: Output
+    before: Summary | None
+
+    @property
+    def parts(self) -> dict[str, Callable[[], None]]:
+        """Each fills in some of the summary, and none needs another."""
+        return {
+            "freshness": self._freshness,
+            "the lists' health": self._health,
+            "churn": self._changes,
+            "drift": self._drift,
+            "seat demand": self._demand,
+            "outcomes": self._outcomes,
+            "the group audit": self._audit,
+        }
+
+    @cached_property
+    def summary(self) -> Summary:
+        plan, before, offline = self.plan, self.before, {}
+        for target, comparison in self._evaluated.comparisons.items():
+            verdict = comparison.verdict
+            assert verdict
+            winner = comparison.results[verdict.winner]
+            estimate = winner.metrics[verdict.metric]
+            offline[target] = Offline(model=winner.model, metric=verdict.metric, estimate=estimate)
+        return Summary(
+            run_id=self.night.run_id,
+            as_of=plan.request.as_of,
+            term=plan.term,
+            snapshot=plan.snapshot,
+            top_n=self.manifest.top_n,
+            lessons=plan.basis.name,
+            models={target: served.model for target, served in self.manifest.targets.items()},
+            rows=plan.rows,
+            offline=offline,
+            promises=before.promises if before else [],
+            outcomes=before.outcomes if before else [],
+        )
+
+    def course_map(self) -> CourseMap | None:
+        if "course" not in self.manifest.targets:
+            return None
+        config = self.plan.contests["course"].recipes["fkgcf"].configs["fkgcf"]
+        assert isinstance(config, FkgcfConfig)
+        vectors = item_vectors(self.night.source(self.plan).task("course"), config)
+        return course_map(self.night.store, vectors, self._data.catalogue.items["course"], self.snapshot)
+
+    @cached_property
+    def _evaluated(self) -> Evaluated:
+        return self.night.need(Evaluated)
+
+    @cached_property
+    def _data(self) -> Dataset:
+        return self.night.source(self.plan).data
+
+    @cached_property
+    def _ids(self) -> pa.Array:
+        return student_ids(self.snapshot)
+
+    @cached_property
+    def _lists(self) -> dict[str, Lists]:
+        return {
+            target: self._lists_of(self.output.tables[table_name(target)], target, self.output.students)
+            for target in self.manifest.targets
+        }
+
+    def _lists_of(self, table: pa.Table, target: str, students: pa.Array, n: int | None = None) -> Lists:
+        ids = self._data.catalogue.items[target].ids
+        return Lists.of(table, TARGETS[target].column, students, ids, n or self.manifest.top_n)
+
+    def _published(self, run_id: str, target: str, students: pa.Array) -> Lists | None:
+        run = self.night.publisher.manifest(run_id)
+        if run is None or target not in run.targets:
+            return None
+        columns = ["student_id", TARGETS[target].column, "rank", "reason_code"]
+        table = self.night.publisher.read(run_id, table_name(target), columns=columns)
+        return self._lists_of(table, target, students, run.top_n)
+
+    def _freshness(self) -> None:
+        plan, before = self.plan, self.before
+        if plan.exported_at:
+            # A night that is run for a past day does not find that day's export late.
+            then = min(plan.started_at, datetime.combine(plan.request.as_of, time.max, UTC))
+            self.summary.export_hours = max(0, (then - plan.exported_at) / timedelta(hours=1))
+        if before and before.snapshot == plan.snapshot:
+            self.summary.unchanged_nights = before.unchanged_nights + (before.as_of < plan.request.as_of)
+
+    def _health(self) -> None:
+        for target, tonight in self._lists.items():
+            closed = self.night.store.shared(self.plan.editions[target], Edition).rules.closed
+            if found := lists.health(tonight, closed <= 0):
+                self.summary.lists[target] = found
+
+    def _changes(self) -> None:
+        for target, tonight in self._lists.items():
+            earlier = self.before and self._published(self.before.run_id, target, self.output.students)
+            if earlier and (found := lists.change(tonight, earlier)):
+                self.summary.changes[target] = found
+
+    def _drift(self) -> None:
+        store, mixes = self.night.store, {t: drift.Mix.of(self._data, t) for t in self.manifest.targets}
+        store.write(f"runs/{self.night.run_id}/mix.safetensors", pack(mixes))
+        if self.before and store.exists(name := f"runs/{self.before.run_id}/mix.safetensors"):
+            for target, earlier in unpack(dict[str, drift.Mix], store.read(name)).items():
+                if target in mixes and (found := drift.drift(mixes[target], earlier, self._data, target)):
+                    self.summary.drift[target] = found
+
+    def _demand(self) -> None:
+        if (comparison := self._evaluated.comparisons.get("course")) and (verdict := comparison.verdict):
+            precision = comparison.results[verdict.winner].metrics[
+                verdict.metric.replace("ndcg", "precision")
+            ]
+            courses, offerings = self._data.catalogue.items["course"], table_of(self.snapshot, "offerings")
+            self.summary.demand = lists.demand(
+                self._lists["course"], courses, offerings, self.plan.term, precision.mean
+            )
+
+    def _outcomes(self) -> None:
+        summary, before = self.summary, self.before
+        self._promise()
+        begun = [promise for promise in summary.promises if promise.start <= summary.as_of]
+        known = {(outcome.term, outcome.target): outcome for outcome in summary.outcomes}
+        changed = not before or (before.snapshot, before.term) != (summary.snapshot, summary.term)
+        for promise in begun:
+            for target in promise.offline.keys() & summary.offline.keys():
+                # The running term is scored afresh while students add and drop.
+                wanted = (promise.term, target) not in known or (changed and promise is begun[-1])
+                if wanted and (outcome := self._outcome(promise, target)):
+                    known[promise.term, target] = outcome
+        summary.outcomes = sorted(known.values(), key=lambda each: (each.as_of, each.target))[-KEPT_OUTCOMES:]
+
+    def _promise(self) -> None:
+        """Tonight's lists replace earlier ones for the same term, until it begins."""
+        summary, items = self.summary, self._data.catalogue.items
+        if not summary.term or (day := self._data.calendar.start_of(summary.term)) is None:
+            return
+        if summary.as_of < (start := date(1970, 1, 1) + timedelta(day)):
+            promise = Promise(
+                term=summary.term,
+                start=start,
+                run_id=summary.run_id,
+                as_of=summary.as_of,
+                k=min(self.night.settings.evaluation.k, summary.top_n),
+                offline={t: each for t, each in summary.offline.items() if items[t].clock in CALENDARS},
+            )
+            others = [earlier for earlier in summary.promises if earlier.term != promise.term]
+            summary.promises = sorted([*others, promise], key=lambda each: each.start)[-AWAITED_TERMS:]
+
+    def _outcome(self, promise: Promise, target: str) -> TermOutcome | None:
+        night, data = self.night, self._data
+        if (chosen := outcomes.chosen_in(data, target, promise.term)) is None or not len(chosen.item):
+            return None
+        some = sample(data.cohort.key, chosen.lengths > 0, night.settings.evaluation.students, "outcomes")
+        students, then = self._ids.take(some), Night(night.settings, promise.run_id).find(Plan)
+        if not (then and (published := self._published(promise.run_id, target, students))):
+            log.info("Term %s gets no outcome: run %s is no longer kept.", promise.term, promise.run_id)
+            return None
+        tables = Snapshot.load(night.store, then.snapshot, students.to_pylist()).tables
+        ids = data.catalogue.items[target].ids
+        chosen = outcomes.without_booked(chosen[some], students, ids, tables, target, promise.term)
+        if not (scored := outcomes.score(published.items[:, : promise.k], chosen, night.settings.seed)):
+            return None
+        about = promise.model_dump(include={"term", "run_id", "as_of", "k"})
+        return TermOutcome(
+            **about, target=target, students=scored[0], metrics=scored[1], offline=promise.offline[target]
+        )
+
+    def _audit(self) -> None:
+        if not (groupings := list(audit.groupings(self.snapshot, self.output.students))):
+            return
+        owed = positions(self.output.students, self._ids)
+        for target, tonight in self._lists.items():
+            items, own = self._data.catalogue.items[target], self._data.cohort.choices(target)[owed]
+            exposure = audit.Exposure.of(target, items, tonight, own, self._quality(target)[owed])
+            self.summary.audits += [exposure.by(grouping) for grouping in groupings]
+
+    def _quality(self, target: str) -> np.ndarray:
+        """Each student's NDCG under the champion's recipe, from the judgements that evaluate left. Where
+        those are gone there is none, since a review must not train."""
+        source, config = self.night.source(self.plan), self.night.settings.evaluation
+        recipe, store = self.night.need(Registered).champions[target].recipe, self.night.store
+        steps = STEPS[self.plan.contests[target].protocols[-1]]
+        names = [judgement_name(source, target, step, recipe, config) for step in steps]
+        if not all(map(store.exists, names)):
+            return np.full(len(self._ids), np.nan)
+        judged = [unpack(Judgement, store.read(name)) for name in names]
+        students = np.concatenate([each.students for each in judged])
+        values = np.concatenate([each.slices["all"][NDCG] for each in judged])
+        return group_means(students, values, len(self._ids), np.nan)
