@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pipeline.errors import Transient
 
+WORKER_SECONDS = 300
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many jobs are finished, and how many there are."""
@@ -50,20 +52,36 @@ class Pool:
             yield from dask.threaded.get(graph, list(graph), pool=threads, callbacks=[report._callback])
 
     def _on_cluster(self, label: str, jobs: Sequence[Callable[[], T]]) -> Iterator[tuple[int, T]]:
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import as_completed
+
+        with self._client(label) as client:
+            places = {
+                client.submit(partial(_on_worker, job), pure=False, priority=-place): place
+                for place, job in enumerate(jobs)
+            }
+            for done, future in enumerate(as_completed(places, loop=client.loop), 1):
+                yield places[future], future.result()
+                self.progress(label, done, len(jobs))
+
+    def everywhere(self, job: Callable[[], T], wait: bool = True) -> list[T]:
+        """The job's result in this process and on each of a cluster's workers."""
+        if not self.scheduler:
+            return [job()]
+        with self._client("a call to every worker", wait) as client:
+            return [job(), *client.run(job).values()]
+
+    @contextmanager
+    def _client(self, label: str, wait: bool = True) -> Iterator[Any]:
+        from distributed import Client, KilledWorker
 
         try:
             with Client(self.scheduler, set_as_default=False) as client:
-                client.wait_for_workers(1, timeout=300)
-                places = {
-                    client.submit(partial(_on_worker, job), pure=False, priority=-place): place
-                    for place, job in enumerate(jobs)
-                }
-                for done, future in enumerate(as_completed(places, loop=client.loop), 1):
-                    yield places[future], future.result()
-                    self.progress(label, done, len(jobs))
+                if wait:
+                    client.wait_for_workers(1, timeout=WORKER_SECONDS)
+                yield client
         except (OSError, KilledWorker, CancelledError) as error:
-            raise Transient(f"The Dask cluster failed during {label}: {error}") from error
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise Transient(f"The Dask cluster failed during {label}: {cause}.") from None
 
 
 def limit_blas() -> None:

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 from pipeline.settings import Settings, load
+from pipeline.stages import locks
 from pipeline.stages.night import Night, Request
 
 
@@ -35,12 +36,19 @@ def request_of(options: Namespace) -> Request:
     return Request.model_validate({"as_of": date.today()} | given)
 
 
+def show_logs() -> None:
+    log = logging.getLogger("pipeline")
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.setLevel(logging.INFO)
+
+
 @contextmanager
 def night_of(
     options: Namespace, settings: Settings | None = None, run_id: str | None = None
 ) -> Iterator[Night]:
     """With logs and progress on standard error: bars on a terminal, and a line for each step elsewhere."""
     console, log = Console(stderr=True), logging.getLogger("pipeline")
+    settings = settings or settings_of(options)
     columns = TextColumn("{task.description:16}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bars = Progress(
         *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
@@ -54,10 +62,6 @@ def night_of(
                 log.info("%s: %d jobs", label, total)
         bars.update(tasks[-1], completed=done)
 
-    with bars:
-        handler = logging.StreamHandler(sys.stderr)
-        log.handlers, log.propagate = [handler], False
-        log.setLevel(logging.INFO)
-        yield Night(
-            settings or settings_of(options), progress=progress, **({"run_id": run_id} if run_id else {})
-        )
+    with bars, locks.handling_students(settings.workdir):
+        show_logs()
+        yield Night(settings, progress=progress, **({"run_id": run_id} if run_id else {}))

@@ -13,8 +13,7 @@ from rich.text import Text
 from pipeline.cli.parser import STAGES
 from pipeline.evaluation.results import Comparison, Estimate
 from pipeline.sources import redact
-from pipeline.stages.night import Evaluated, Night, Plan
-from pipeline.stages.publish import Reviewed
+from pipeline.stages.night import Evaluated, Night, Plan, Reviewed
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

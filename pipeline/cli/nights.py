@@ -1,6 +1,7 @@
 """The commands that train: demo, run, stage and evaluate."""
 
 import json
+import os
 from argparse import Namespace
 from pathlib import Path
 
@@ -38,6 +39,8 @@ def write_demo(options: Namespace) -> Settings:
     if not ours:
         Store(str(workdir)).write(FILE_NAME, DEMO_SETTINGS.encode())
     write_sqlite(tables, database)
+    # A shell that is set up for production must not send it synthetic lists.
+    os.environ.pop("NEXTTERM_PUBLISH_SQL", None)
     return settings_of(
         Namespace(
             **vars(options) | {"config": file, "source": f"sqlite:///{database}", "workdir": str(workdir)}
@@ -65,11 +68,7 @@ def run(options: Namespace, settings: Settings | None = None) -> None:
 def stage(options: Namespace) -> None:
     settings, run_id = settings_of(options), options.run_id
     if run_id is None and options.name not in ("extract", "prune"):
-        plans = {
-            name: plan
-            for name in settings.storage.names("runs")
-            if (plan := Night(settings, name).find(Plan))
-        }
+        plans = {run.run_id: plan for run in Night(settings).runs() if (plan := run.find(Plan))}
         if not plans:
             raise BadInput("No run has begun. Start with `nextterm stage extract`.")
         run_id = max(plans, key=lambda name: plans[name].started_at)

@@ -25,8 +25,7 @@ def build_parser() -> argparse.ArgumentParser:
         return sub
 
     demo = command("demo", "nights:demo", "write a synthetic university and its settings, and run it")
-    demo.add_argument("--students", type=int, default=2000, metavar="N", help="default: %(default)s")
-    demo.add_argument("--courses", type=int, default=300, metavar="N", help="default: %(default)s")
+    _demo_options(demo)
     demo.add_argument("--generate-only", action="store_true", help="write the data and stop")
     _night_options(demo)
 
@@ -71,7 +70,10 @@ def build_parser() -> argparse.ArgumentParser:
     rollback.add_argument("run", metavar="RUN", nargs="?", help="default: the run before the current one")
     forget = command("forget", "operations:forget", "erase students everywhere, and keep them out")
     forget.add_argument("students", metavar="STUDENT", nargs="+")
-    command("up", "services:up", "start Airflow and MLflow on this machine, with the demo loaded")
+    up = command("up", "services:up", "start Airflow and MLflow on this machine, with the demo loaded")
+    _demo_options(up)
+    up.add_argument("--airflow-port", type=port, default=8080, metavar="PORT", help="default: %(default)s")
+    up.add_argument("--mlflow-port", type=port, default=5000, metavar="PORT", help="default: %(default)s")
     airflow = command("install-dags", "services:install_dags", "copy the DAGs and the plugin into an Airflow")
     airflow.add_argument("airflow_home", metavar="AIRFLOW_HOME", type=Path)
     return parser
@@ -87,6 +89,11 @@ def _common_options(parser: argparse.ArgumentParser, changes: str) -> None:
     group.add_argument("--workers", type=int, metavar="N", help="jobs at a time (default: one for each core)")
 
 
+def _demo_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--students", type=int, default=2000, metavar="N", help="default: %(default)s")
+    parser.add_argument("--courses", type=int, default=300, metavar="N", help="default: %(default)s")
+
+
 def _extract_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--as-of", type=day, metavar="DATE", help="YYYY-MM-DD (default: today)")
     parser.add_argument("--accept-shrink", action="store_true", help="accept tables that shrank sharply")
@@ -100,6 +107,12 @@ def _night_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--retune", action="store_true", help="tune, train the rerankers and compare all models"
     )
+
+
+def port(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 2**16):
+        raise argparse.ArgumentTypeError(f'"{text}" is not a port from 1 to 65535')
+    return int(text)
 
 
 def day(text: str) -> date:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 import pyarrow as pa
 
@@ -20,9 +21,11 @@ from pipeline.settings import Settings
 from pipeline.snapshot.catalogue import build_catalogue
 from pipeline.snapshot.dataset import Encoded, build_dataset
 from pipeline.snapshot.schema import TARGETS, Tables
+from pipeline.stages.erasure import finish_erasing
+from pipeline.stages.forgotten import Forgotten
 from pipeline.stages.night import Evaluated, Night, Plan, Registered, Request
 from pipeline.stages.planning import basis_for, check_model, contests_for, note_gaps
-from pipeline.store import Store
+from pipeline.store import Store, code_version
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +49,7 @@ def take_in(night: Night, request: Request) -> Intake:
             settings,
             previous=last.rows if last else None,
             accept_shrink=request.accept_shrink,
+            forgotten=Forgotten(settings.workdir).among,
             spending=settings.economic_bands,
         )
     except sources.Refused as refusal:
@@ -74,10 +78,8 @@ def validate(night: Night, request: Request) -> Intake:
 
 
 def extract(night: Night, request: Request) -> Plan:
-    if night.publisher.manifest(night.run_id):
-        log.info("Run %s has written its tables, and keeps its extract.", night.run_id)
-        return night.need(Plan)
     check_model(night.settings, request.model)
+    finish_erasing(night)
     started, intake = datetime.now(UTC), take_in(night, request)
     settings, snapshot = night.settings, intake.extract.snapshot
     editions = {
@@ -86,7 +88,14 @@ def extract(night: Night, request: Request) -> Plan:
     snapshot.save(night.store)
     plan = plan_for(night, request, intake, started)
     with night.tracker.connected() as tracker:
-        run = tracker.open(f"{request.as_of} {night.run_id}", {"run_id": night.run_id})
+        # MLflow's params cannot change, so an earlier try on other data makes way for a new run.
+        if (earlier := night.find(Plan)) and (earlier.snapshot, earlier.request, earlier.contests) != (
+            plan.snapshot,
+            plan.request,
+            plan.contests,
+        ):
+            tracker.discard(str(earlier.mlflow_run_id))
+        run = tracker.open_night(night.run_id, request.as_of)
         tags = {
             "as_of": request.as_of,
             "snapshot": snapshot.digest,
@@ -105,6 +114,7 @@ def extract(night: Night, request: Request) -> Plan:
         )
     for later in (Registered, Evaluated):
         night.store.remove(night.path(later))
+    night.store.remove(f"runs/{night.run_id}/times")
     night.leave(plan)
     return plan
 
@@ -118,6 +128,8 @@ def plan_for(
     if backfill:
         log.info("This is a backfill: the published run is as of a later day, and stays current.")
     dataset = keep(night.store, "datasets", data)
+    if night.pool.scheduler:
+        _check_workers(night, dataset)
     basis, fresh = basis_for(night, request, data, dataset, intake.targets, backfill)
     contests, incumbents = contests_for(night, request, data, intake.targets, fresh, models)
     source = Source(Workshop(night.store, night.settings.seed, basis.name), dataset)
@@ -154,6 +166,20 @@ def keep(store: Store, folder: str, value: object) -> str:
     if not store.exists(name):
         store.write(name, pack(value))
     return name
+
+
+def _check_workers(night: Night, dataset: str) -> None:
+    for version, reached in night.pool.everywhere(partial(_worker_facts, night.store, dataset)):
+        if version != code_version():
+            raise BadInput("A Dask worker has another release of nextterm. Install the same one on all.")
+        if not reached:
+            raise BadInput(
+                "A Dask worker cannot see the store. Set store to a shared folder or object storage."
+            )
+
+
+def _worker_facts(store: Store, name: str) -> tuple[str, bool]:
+    return code_version(), store.exists(name)
 
 
 def _unservable(tables: Tables, encoded: Encoded, target: str) -> str | None:

@@ -1,19 +1,17 @@
 """One run, and the records that its stages leave for each other in the store."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from secrets import token_hex
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from pipeline.errors import BadInput, Transient, check_format
+from pipeline.errors import BadInput, check_format
 from pipeline.evaluation.comparison import Contest
 from pipeline.evaluation.judging import Source
 from pipeline.evaluation.preparation import Embedding
@@ -25,12 +23,15 @@ from pipeline.publish.manifest import RUN_ID
 from pipeline.publish.publisher import Publisher
 from pipeline.settings import Settings
 from pipeline.sources.findings import Finding
+from pipeline.stages import locks
 from pipeline.store import Store
+from pipeline.tracking.alerts import Alert
 
 if TYPE_CHECKING:
     from pipeline.tracking.runs import Tracker
 
 FORMAT = 1
+STAGES_OF_A_RUN = ("extract", "walks", "embedding", "transe", "similarity", "evaluate", "register", "publish")
 R = TypeVar("R", bound="Record")
 
 
@@ -90,6 +91,11 @@ class Plan(Record, frozen=True):
     mlflow_run_id: str | None = None
     mlflow_url: str | None = None
 
+    @property
+    def metapaths(self) -> list[str]:
+        """Those that have spaces to compute tonight."""
+        return sorted({job.metapath for job in self.embeddings})
+
 
 class Evaluated(Record, frozen=True):
     """Left by evaluate."""
@@ -106,6 +112,8 @@ class Champion(BaseModel, frozen=True):
     dataset: str
     edition: str
     version: str
+    content: str = ""
+    """The tag by which the registry knows this version."""
     fitted_as_of: date
     stale_because: str | None = None
     """Why an earlier night's weights are in use."""
@@ -119,11 +127,56 @@ class Registered(Record, frozen=True):
     """By target and alias, the version that publishing points it to."""
 
 
+class Reviewed(Record, frozen=True):
+    """Left by publish."""
+
+    alerts: list[Alert]
+
+
+class Failed(Record, frozen=True):
+    """Left by a stage that failed, until a retry succeeds."""
+
+    stage: str
+    cause: str
+    at: datetime
+
+
+class Outdated(Record, frozen=True):
+    """Left on an unfinished run by an erasure or a rollback, which its extract knew nothing of."""
+
+    by: str
+
+
+class Rollback(Record, frozen=True):
+    """A rollback that has begun and not ended."""
+
+    NAME: ClassVar[str] = "state/rollback.json"
+    to: str
+
+
 class Vetoes(Record, frozen=True):
     """What rollbacks took back, which no later night may bring in unasked."""
 
+    NAME: ClassVar[str] = "state/vetoes.json"
     recipes: dict[str, list[Recipe]] = {}
     trained: list[str] = []
+
+    def bars(self, target: str, recipe: Recipe) -> bool:
+        return recipe.renewed() in (barred.renewed() for barred in self.recipes.get(target, []))
+
+    def adding(self, champions: Mapping[str, Champion]) -> "Vetoes":
+        rest = self.lifting(champions)
+        added = {target: [*rest.recipes.get(target, []), entry.recipe] for target, entry in champions.items()}
+        trained = [*rest.trained, *(entry.trained for entry in champions.values())]
+        return Vetoes(recipes=rest.recipes | added, trained=trained)
+
+    def lifting(self, champions: Mapping[str, Champion]) -> "Vetoes":
+        recipes = dict(self.recipes)
+        for target in recipes.keys() & champions.keys():
+            lifted = champions[target].recipe.renewed()
+            recipes[target] = [recipe for recipe in recipes[target] if recipe.renewed() != lifted]
+        fits = {entry.trained for entry in champions.values()}
+        return Vetoes(recipes=recipes, trained=[name for name in self.trained if name not in fits])
 
 
 @dataclass(frozen=True)
@@ -160,6 +213,23 @@ class Night:
         current = self.publisher.current()
         return Night(self.settings, current.run_id) if current else None
 
+    @property
+    def is_current(self) -> bool:
+        return (current := self.publisher.current()) is not None and current.run_id == self.run_id
+
+    @property
+    def began(self) -> datetime | None:
+        if plan := self.find(Plan):
+            return plan.started_at
+        return failed.at if (failed := self.find(Failed)) else None
+
+    def runs(self) -> list["Night"]:
+        """Every run that has records in the store."""
+        return [Night(self.settings, name) for name in self.store.names("runs") if re.fullmatch(RUN_ID, name)]
+
+    def unfinished(self) -> list["Night"]:
+        return [run for run in self.runs() if not self.store.exists(f"runs/{run.run_id}/times/publish.all")]
+
     def find(self, kind: type[R]) -> R | None:
         return kind.read(self.store, self.path(kind))
 
@@ -181,7 +251,7 @@ class Night:
 
     @property
     def vetoes(self) -> Vetoes:
-        return Vetoes.read(self.store, "state/vetoes.json") or Vetoes()
+        return Vetoes.read(self.store, Vetoes.NAME) or Vetoes()
 
     def note_time(self, stage: str, part: str, seconds: float) -> None:
         self.store.write_json(f"runs/{self.run_id}/times/{stage}.{part}", seconds)
@@ -194,22 +264,5 @@ class Night:
             times[stage] = times.get(stage, 0) + self.store.read_json(f"{folder}/{name}")
         return times
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """One writer in the work folder. The system frees the lock of a process that dies."""
-        lock = _lock(self.settings.workdir)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise Transient(
-                f"Another run holds the lock on {self.settings.workdir}. Try again when it ends."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
-
-
-@cache
-def _lock(workdir: Path) -> FileLock:
-    return FileLock(workdir / ".lock", mode=0o660)
+    def locked(self) -> AbstractContextManager[None]:
+        return locks.writing(self.settings.workdir)

@@ -2,20 +2,14 @@
 
 import logging
 
+from pipeline.errors import BadInput
 from pipeline.publish.manifest import Manifest, Served
 from pipeline.snapshot.snapshot import Snapshot
-from pipeline.stages.night import Night, Plan, Record, Registered
+from pipeline.stages.night import Night, Outdated, Plan, Registered, Reviewed, Rollback
 from pipeline.stages.review import review
 from pipeline.stages.tables import build_tables
-from pipeline.tracking.alerts import Alert
 
 log = logging.getLogger(__name__)
-
-
-class Reviewed(Record, frozen=True):
-    """Left by publish."""
-
-    alerts: list[Alert]
 
 
 def publish(night: Night, plan: Plan) -> None:
@@ -23,8 +17,26 @@ def publish(night: Night, plan: Plan) -> None:
         _write(night, plan)
     if _superseded(night, plan):
         log.info("Run %s has its own folder. The current tables are newer, and stay.", night.run_id)
-    else:
-        make_current(night)
+        return
+    # What passed the gate, or was named with --model, is barred no longer.
+    if (vetoes := night.vetoes.lifting(night.need(Registered).champions)) != night.vetoes:
+        vetoes.write(night.store, vetoes.NAME)
+    night.store.remove(Rollback.NAME)
+    make_current(night)
+
+
+def check_versions(night: Night) -> None:
+    """That `champion` can follow the run's tables. A version's number means nothing in another registry."""
+    from pipeline.tracking import registry
+
+    with night.tracker.connected() as tracker:
+        for target, champion in night.need(Registered).champions.items():
+            found = registry.find(tracker, target, champion.content)
+            if found is None or str(found.version) != champion.version:
+                raise BadInput(
+                    f"MLflow no longer has version {champion.version} of the {target} model, which run "
+                    f"{night.run_id} used. Check which MLflow is set, or choose another run."
+                )
 
 
 def make_current(night: Night, aliases: bool = True) -> None:
@@ -32,14 +44,15 @@ def make_current(night: Night, aliases: bool = True) -> None:
     from pipeline.tracking import registry
 
     registered = night.need(Registered)
+    # With MLflow down, the tables wait too, so that they and the alias do not part.
+    check_versions(night)
     with night.tracker.connected() as tracker:
-        # With MLflow down, the tables wait too, so that they and the alias do not part.
-        tracker.experiment  # noqa: B018
         try:
             night.publisher.switch(night.run_id)
         finally:
-            if (current := night.publisher.current()) and current.run_id == night.run_id:
+            if night.is_current:
                 for target, champion in registered.champions.items():
+                    registry.claim(tracker, target)
                     others = registered.aliases[target] if aliases else {}
                     for alias, version in {registry.CHAMPION: champion.version, **others}.items():
                         registry.point(tracker, target, alias, version)
@@ -77,8 +90,10 @@ def _write(night: Night, plan: Plan) -> None:
 
 
 def _superseded(night: Night, plan: Plan) -> bool:
-    """Whether the current run is for a later day or, of two that overlapped, read the source later."""
+    """Whether a rollback came between, or the current run is for a later day or read the source later."""
     published = night.published
+    if night.find(Outdated):
+        return True
     if published is None or published.run_id == night.run_id:
         return False
     if plan.backfill or night.run_id in night.publisher.history():

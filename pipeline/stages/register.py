@@ -53,7 +53,7 @@ def register(night: Night, plan: Plan) -> None:
             winner, runs, entries = winners[target], evaluated.mlflow_runs[target], {}
             for label, recipe in wanted[target].items():
                 trained = trained_name(source, target, recipe)
-                if label == winner and trained in night.vetoes.trained and not plan.request.model:
+                if label == winner and trained in night.vetoes.trained and label != plan.request.model:
                     failures[label] = "the same fit was rolled back"
                 if label in failures:
                     log.warning("The %s model for %s is not registered: %s.", label, target, failures[label])
@@ -131,13 +131,12 @@ def _registered(night: Night, plan: Plan, tracker: "Tracker", run: str, entry: C
     as_of, edition = plan.request.as_of, night.store.shared(entry.edition, Edition)
     live = as_of >= date.fromordinal(plan.started_at.toordinal() - 1)
     # The day alone makes no new version: the same weights and rules give the same lists.
-    content = digest(entry.trained, entry.dataset, replace(edition, moment=replace(edition.moment, as_of=0)))
+    content = digest(entry.trained, replace(edition, moment=replace(edition.moment, as_of=0)))
 
     def bundle() -> Bundle:
         return Bundle(
             adviser_of(night.store, entry.trained, entry.edition), Stamp("", night.run_id, as_of), live
         )
 
-    return entry.model_copy(
-        update={"version": registry.register(tracker, run, edition.rules.target, content, bundle)}
-    )
+    version = registry.register(tracker, run, edition.rules.target, content, bundle)
+    return entry.model_copy(update={"version": version, "content": content})

@@ -1,78 +1,113 @@
 """The stages in order. The command line and Airflow both run them through here."""
 
+import logging
 import time
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from importlib import import_module
 from typing import Any
 
-from pipeline.errors import NexttermError
-from pipeline.stages import training
-from pipeline.stages.extract import extract
-from pipeline.stages.night import Night, Plan, Request
-from pipeline.stages.publish import Reviewed, publish
-from pipeline.stages.register import register
+from pipeline.errors import BadInput, NexttermError
+from pipeline.stages import locks
+from pipeline.stages.failures import record_failure
+from pipeline.stages.night import STAGES_OF_A_RUN, Failed, Night, Outdated, Plan, Request, Reviewed
 
-AFTER_EXTRACT: dict[str, Callable[..., None]] = {
-    "walks": training.walks,
-    "embedding": training.embedding,
-    "transe": training.transe,
-    "similarity": training.similarity,
-    "evaluate": training.evaluate,
-    "register": register,
-    "publish": publish,
-}
+log = logging.getLogger(__name__)
+
 LOCKED = ("extract", "register", "publish")
-"""The others only add to the cache, and may run side by side."""
+"""Each has a module of its own. The others are in `training`, only add to the cache, and may run side by side."""
 
 
 def run_night(night: Night, request: Request) -> None:
+    from pipeline.stages.retention import prune, prune_store
+
     with night.locked():
-        for stage in ("extract", *AFTER_EXTRACT):
-            run_stage(night, stage, request)
+        try:
+            for stage in STAGES_OF_A_RUN:
+                run_stage(night, stage, request)
+        except BadInput:
+            raise
+        except Exception:
+            # Nights that keep failing must not fill the disk either.
+            with suppress(Exception):
+                prune_store(night)
+            raise
+        try:
+            prune(night)
+        except (NexttermError, OSError) as error:
+            log.warning("The tables are written, but pruning must wait for the next run: %s", error)
 
 
 def run_stage(night: Night, stage: str, request: Request, metapath: str | None = None) -> dict[str, Any]:
     """Returns what the scheduler is told, which names no student."""
-    started = time.perf_counter()
-    with night.locked() if stage in LOCKED else nullcontext():
-        if stage == "extract":
-            plan = extract(night, request)
+    if stage == "prune":
+        from pipeline.stages.retention import prune
+
+        with night.locked():
+            return {"run_id": night.run_id, "mlflow_url": None, "removed": prune(night)}
+    with (
+        night.locked() if stage in LOCKED else nullcontext(),
+        locks.handling_students(night.settings.workdir),
+    ):
+        if stage != "extract":
+            request = night.need(Plan).request
+        written, outdated = night.publisher.manifest(night.run_id), night.find(Outdated)
+        if written and stage != "publish":
+            log.info("Run %s has written its tables, so its %s stage stays as it was.", night.run_id, stage)
+        elif outdated and stage not in LOCKED:
+            log.info(
+                "Run %s was overtaken by %s. Its register stage starts it again.", night.run_id, outdated.by
+            )
         else:
-            plan = night.need(Plan)
-            work = partial(AFTER_EXTRACT[stage], night, plan)
-            try:
-                work(metapath) if stage in ("walks", "embedding") else work()
-            except Exception as error:
-                _record_failure(night, plan, stage, error)
-                raise
-    night.note_time(stage, metapath or "all", time.perf_counter() - started)
+            again = STAGES_OF_A_RUN[: STAGES_OF_A_RUN.index(stage)] if outdated and not written else ()
+            for name in (*again, stage):
+                with _recorded(night, name, request, metapath):
+                    _work(night, name, request, metapath)
+                # The mark outlasts the stages that are done again, any of which may be cut short.
+                if outdated and not written and name in ("register", stage):
+                    night.store.remove(night.path(Outdated))
+        return _report(night, stage)
+
+
+def _work(night: Night, stage: str, request: Request, metapath: str | None) -> None:
+    # Imported late, so that each of Airflow's many short tasks loads only what it runs.
+    work = getattr(import_module(f"pipeline.stages.{stage if stage in LOCKED else 'training'}"), stage)
+    if stage == "extract":
+        work(night, request)
+    else:
+        work(night, night.need(Plan), *([metapath] if stage in ("walks", "embedding") else []))
+
+
+@contextmanager
+def _recorded(night: Night, stage: str, request: Request, metapath: str | None) -> Iterator[None]:
+    started = time.perf_counter()
+    try:
+        yield
+        seconds = time.perf_counter() - started
+        if stage == "publish":
+            _close(night, night.times() | {stage: seconds})
+        if (failed := night.find(Failed)) and stage in (failed.stage, "publish"):
+            night.store.remove(night.path(Failed))
+        night.note_time(stage, metapath or "all", seconds)
+    except Exception as error:
+        record_failure(night, stage, request, error)
+        raise
+
+
+def _close(night: Night, times: dict[str, float]) -> None:
+    run = str(night.need(Plan).mlflow_run_id)
+    with night.tracker.connected() as tracker:
+        seconds = {f"seconds/{stage}": spent for stage, spent in times.items()}
+        tracker.log(run, seconds, tags={"published": str(night.is_current).lower()})
+        tracker.close(run)
+
+
+def _report(night: Night, stage: str) -> dict[str, Any]:
+    plan = night.need(Plan)
     told: dict[str, Any] = {"run_id": night.run_id, "mlflow_url": plan.mlflow_url}
     if stage == "extract":
-        told["metapaths"] = training.metapaths(plan)
-    if stage == "publish":
-        told |= _finish(night, plan)
+        told["metapaths"] = plan.metapaths
+    if stage == "publish" and (manifest := night.publisher.manifest(night.run_id)):
+        alerts = night.need(Reviewed).model_dump()["alerts"]
+        told |= {"published": night.is_current, "tables": manifest.rows, "alerts": alerts}
     return told
-
-
-def _finish(night: Night, plan: Plan) -> dict[str, Any]:
-    manifest = night.publisher.manifest(night.run_id)
-    assert manifest
-    assert plan.mlflow_run_id
-    published = manifest.same_run(night.publisher.current())
-    with night.tracker.connected() as tracker:
-        seconds = {f"seconds/{stage}": spent for stage, spent in night.times().items()}
-        tracker.log(plan.mlflow_run_id, seconds, tags={"published": str(published).lower()})
-        tracker.close(plan.mlflow_run_id)
-    return {
-        "published": published,
-        "tables": manifest.rows,
-        "alerts": night.need(Reviewed).model_dump()["alerts"],
-    }
-
-
-def _record_failure(night: Night, plan: Plan, stage: str, error: Exception) -> None:
-    # Only our own messages are known to hold no student ID. And MLflow may be what failed.
-    cause = str(error) if isinstance(error, NexttermError) else type(error).__name__
-    with suppress(Exception):
-        night.tracker.close(str(plan.mlflow_run_id), f"{stage}: {cause}")

@@ -41,9 +41,12 @@ def evaluate(night: Night, plan: Plan) -> None:
         night.source(plan), plan.contests, night.settings.evaluation, night.pool
     ).items():
         recipes, results = outcome.contest.recipes, outcome.results()
-        barred = [label for label, recipe in recipes.items() if recipe in vetoes.recipes.get(target, [])]
+        barred = [label for label, recipe in recipes.items() if vetoes.bars(target, recipe)]
         pinned = plan.request.model if plan.request.model in recipes else None
         verdict = decide(outcome, results, plan.incumbents.get(target), pinned, barred)
+        if barred := [label for label in barred if label != verdict.winner]:
+            note = f" A rollback bars {', '.join(barred)}."
+            verdict = verdict.model_copy(update={"reason": verdict.reason + note})
         log.info("%s: %s", target, verdict.reason)
         comparisons[target] = Comparison(results=results, verdict=verdict)
     assert plan.mlflow_run_id
@@ -75,17 +78,21 @@ def compare_only(
     return {target: Comparison(results=outcome.results()) for target, outcome in outcomes.items()}
 
 
-def metapaths(plan: Plan) -> list[str]:
-    """Those that have spaces to compute tonight."""
-    return sorted({job.metapath for job in plan.embeddings})
-
-
 def _embeddings(plan: Plan, metapath: str | None) -> list[Embedding]:
-    if metapath and plan.embeddings and metapath not in metapaths(plan):
-        raise BadInput(
-            f'This run has no work for the metapath "{metapath}". {suggest(metapath, metapaths(plan))}'
-        )
+    if metapath and metapath not in (known := _declared(plan)):
+        raise BadInput(f'This run has no metapath "{metapath}". {suggest(metapath, known)}')
     return [job for job in plan.embeddings if metapath in (None, job.metapath)]
+
+
+def _declared(plan: Plan) -> set[str]:
+    """Also those with nothing left to compute, which Airflow may know from an earlier try of extract."""
+    return {
+        name
+        for target, contest in plan.contests.items()
+        for recipe in contest.recipes.values()
+        if "when" in recipe.settings
+        for name in recipe.settings["when"]["metapaths"][target]
+    }
 
 
 def _left(night: Night, plan: Plan) -> dict[str, Contest]:

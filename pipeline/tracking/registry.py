@@ -1,23 +1,34 @@
 """The model registry: one model for each target, and its aliases."""
 
 import json
+import logging
+import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import mlflow
 import pandas as pd
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.types import ColSpec, Schema
 
 from pipeline.snapshot.schema import TARGETS
 from pipeline.tracking.bundle import ABOUT, Bundle
 from pipeline.tracking.runs import Tracker
 
+log = logging.getLogger(__name__)
+
 CHAMPION = "champion"
+USED_BY = "used_by."
+"""With a work folder's mark, the tag that keeps another folder from pruning a version that both use."""
 SERVING_NEEDS = (
     "mlflow",
     "fsspec",
@@ -31,13 +42,18 @@ SERVING_NEEDS = (
 )
 
 
-def registered_name(target: str) -> str:
-    return f"nextterm-{target}"
+def registered_name(tracker: Tracker, target: str) -> str:
+    return f"{tracker.config.model_prefix}-{target}"
+
+
+def find(tracker: Tracker, target: str, content: str) -> ModelVersion | None:
+    wanted = f"name = '{registered_name(tracker, target)}' and tags.content = '{content}'"
+    return next(iter(tracker.client.search_model_versions(wanted, 1, ["version_number ASC"])), None)
 
 
 def register(tracker: Tracker, run: str, target: str, content: str, make: Callable[[], Bundle]) -> str:
     """The version that holds this content. It is new only if no version does, whatever was cut short before."""
-    client, name = tracker.client, registered_name(target)
+    client, name = tracker.client, registered_name(tracker, target)
     try:
         client.create_registered_model(
             name, description=f"Ranks {TARGETS[target].catalogue} for a student's record."
@@ -45,14 +61,19 @@ def register(tracker: Tracker, run: str, target: str, content: str, make: Callab
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    found = client.search_model_versions(f"name = '{name}' and tags.content = '{content}'", max_results=1)
-    if found and "ready" in found[0].tags:
-        return str(found[0].version)
-    with tempfile.TemporaryDirectory(dir=tracker.workdir, prefix=".model-") as scratch:
+    found, mark = find(tracker, target, content), USED_BY + tracker.site
+    if found and mark not in found.tags:
+        client.set_model_version_tag(name, found.version, mark, "true")
+    if found and "ready" in found.tags:
+        return str(found.version)
+    with (
+        tempfile.TemporaryDirectory(dir=tracker.workdir, prefix=".model-") as scratch,
+        _as_default(tracker.uri),
+    ):
         bundle, folder = make(), Path(scratch, "nextterm")
         bundle.write(folder)
         if found:
-            entry = found[0]
+            entry = found
         else:
             logged = _log_model(tracker, run, bundle, folder)
             tags = {
@@ -60,6 +81,7 @@ def register(tracker: Tracker, run: str, target: str, content: str, make: Callab
                 "model": bundle.adviser.trained.name,
                 "as_of": str(bundle.stamp.as_of),
                 "logged_model": logged,
+                mark: "true",
             }
             entry = client.create_model_version(name, f"models:/{logged}", run, tags, model_id=logged)
         # Only now is the version's number known, which the model puts in its answers.
@@ -70,7 +92,63 @@ def register(tracker: Tracker, run: str, target: str, content: str, make: Callab
 
 
 def point(tracker: Tracker, target: str, alias: str, model_version: str) -> None:
-    tracker.client.set_registered_model_alias(registered_name(target), alias, model_version)
+    tracker.client.set_registered_model_alias(registered_name(tracker, target), alias, model_version)
+
+
+def claim(tracker: Tracker, target: str) -> None:
+    """Note that this work folder moves the aliases, with a warning if another did so last."""
+    name = registered_name(tracker, target)
+    if (owner := tracker.client.get_registered_model(name).tags.get("site")) != tracker.site:
+        if owner:
+            log.warning(
+                "Another work folder set the aliases of %s last. If both are in use, give each its own "
+                "mlflow.model_prefix.",
+                name,
+            )
+        tracker.client.set_registered_model_tag(name, "site", tracker.site)
+
+
+def prune(tracker: Tracker, needed: Mapping[str, Collection[str]]) -> int:
+    """Delete the versions that only this work folder used, and that neither it nor any alias needs."""
+    client, mark, deleted = tracker.client, USED_BY + tracker.site, 0
+    for target in TARGETS:
+        name, in_use = registered_name(tracker, target), set()
+        if not (versions := list(_pages(partial(client.search_model_versions, f"name = '{name}'")))):
+            continue
+        spared = {*needed.get(target, ()), *map(str, client.get_registered_model(name).aliases.values())}
+        for entry in versions:
+            users = {tag for tag in entry.tags if tag.startswith(USED_BY)}
+            if str(entry.version) not in spared and users == {mark}:
+                client.delete_model_version(name, entry.version)
+                deleted += 1
+                continue
+            if str(entry.version) not in spared and mark in users:
+                client.delete_model_version_tag(name, entry.version, mark)
+            in_use.add(entry.tags.get("logged_model"))
+        # This also finds the files of a registration that was killed before it made a version.
+        ours = f"tags.site = '{tracker.site}' AND tags.registered_as = '{name}'"
+        for model in list(_pages(partial(client.search_logged_models, [tracker.experiment], ours))):
+            if model.model_id not in in_use:
+                get_artifact_repository(model.artifact_location, tracker.uri).delete_artifacts()
+                client.delete_logged_model(model.model_id)
+    return deleted
+
+
+def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+    yield from (page := search())
+    while page.token:
+        yield from (page := search(page_token=page.token))
+
+
+@contextmanager
+def _as_default(uri: str) -> Iterator[None]:
+    """Only for a while: MLflow passes its default on through the environment, where settings read it."""
+    before = os.environ.get("MLFLOW_TRACKING_URI")
+    mlflow.set_tracking_uri(uri)
+    try:
+        yield
+    finally:
+        mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
 
 
 def _log_model(tracker: Tracker, run: str, bundle: Bundle, folder: Path) -> str:
@@ -99,6 +177,7 @@ def _log_model(tracker: Tracker, run: str, bundle: Bundle, folder: Path) -> str:
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"nextterm": str(folder)},
             signature=signature,
+            tags={"site": tracker.site, "registered_as": registered_name(tracker, adviser.target)},
             input_example=example,
             pip_requirements=[f"{package}=={version(package)}" for package in SERVING_NEEDS],
         )

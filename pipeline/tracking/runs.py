@@ -2,22 +2,26 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import date
 from functools import cached_property
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 from urllib.parse import urlsplit
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
-os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 # Its default backs off for minutes, and the scheduler retries anyway.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
 
 import mlflow
+import requests
+import sqlalchemy as sa
 from filelock import FileLock
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
@@ -25,6 +29,7 @@ from mlflow.exceptions import MlflowException
 from pipeline.errors import BadInput, Transient
 from pipeline.evaluation.results import Comparison
 from pipeline.sources import redact
+from pipeline.store import Store
 from pipeline.tracking.config import Tracking
 
 LONGEST_PARAM = 6000
@@ -40,16 +45,16 @@ class Tracker:
         """Turns MLflow's failures into one that says a retry may help, with no password in it."""
         try:
             yield self
-        except MlflowException as error:
-            cause = redact(error.message.partition("\n")[0])
+        except (MlflowException, sa.exc.SQLAlchemyError, requests.RequestException) as error:
+            cause = redact(str(error).partition("\n")[0])
             raise Transient(f"MLflow at {redact(self.uri)} failed: {cause}") from None
 
     @cached_property
     def client(self) -> mlflow.MlflowClient:
-        folder = self.workdir / "mlflow"
-        if self.uri == f"sqlite:///{folder / 'mlflow.db'}":
-            _create_store(folder)
-        mlflow.set_tracking_uri(self.uri)
+        if file := self.config.own_store(self.workdir):
+            _create_store(file.parent)
+        elif self.uri.startswith(("postgresql", "mysql", "mssql")):
+            _reach_database(self.uri)
         return mlflow.MlflowClient(self.uri, self.uri)
 
     @cached_property
@@ -62,6 +67,31 @@ class Tracker:
             return str(found.experiment_id)
         artifacts = None if self.served else (self.workdir / "mlflow" / "artifacts").as_uri()
         return str(self.client.create_experiment(self.config.experiment, artifacts))
+
+    @cached_property
+    def site(self) -> str:
+        """Tells this work folder from others that use the same MLflow."""
+        folder = Store(str(self.workdir / "mlflow"))
+        with FileLock(folder.path(".lock")):
+            if not folder.exists("site"):
+                folder.write("site", token_hex(8).encode())
+        return folder.read("site").decode()
+
+    def open_night(self, run_id: str, as_of: date) -> str:
+        return self.open(f"{as_of} {run_id}", {"run_id": run_id, "site": self.site})
+
+    def discard(self, night: str) -> None:
+        """Delete a night's run and its children, if this MLflow has them."""
+        for wanted in ("tags.`mlflow.parentRunId`", "attributes.run_id"):
+            for run in self.client.search_runs([self.experiment], f"{wanted} = '{night}'"):
+                self.client.delete_run(run.info.run_id)
+
+    def abandon_all_but(self, run_ids: Collection[str]) -> None:
+        """End this work folder's other nights, which a kill would leave running for ever."""
+        wanted = f"tags.site = '{self.site}' and attributes.status = 'RUNNING'"
+        for run in self.client.search_runs([self.experiment], wanted):
+            if run.data.tags["run_id"] not in run_ids:
+                self.client.set_terminated(run.info.run_id, "KILLED")
 
     def url(self, run: str) -> str:
         address = urlsplit(self.uri)
@@ -156,6 +186,18 @@ def _dotted(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield from _dotted(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
+
+
+def _reach_database(uri: str) -> None:
+    """MLflow itself would keep trying for minutes."""
+    patience = {"connect_timeout": 10} if uri.startswith(("postgresql", "mysql")) else {}
+    try:
+        engine = sa.create_engine(uri, poolclass=sa.NullPool, connect_args=patience)
+    except (ImportError, ValueError, sa.exc.ArgumentError):
+        raise BadInput(
+            f"Cannot use {redact(uri)} for MLflow. Check the URL, and install its driver."
+        ) from None
+    engine.connect().close()
 
 
 def _create_store(folder: Path) -> None:
