@@ -11,6 +11,7 @@ from pipeline.evaluation.results import Estimate, Result
 from pipeline.metrics import NDCG, RANKING, bootstrap
 from pipeline.models.registry import Recipe
 from pipeline.parallel import Pool
+from pipeline.ranking.popularity import SMALLEST_GROUP
 from pipeline.snapshot.dataset import Dataset
 
 FEWEST_ROWS, FEWEST_STUDENTS, FEWEST_ITEMS = 50, 10, 2
@@ -49,7 +50,11 @@ class Outcome:
                 prefix = protocol if part == "all" else f"{protocol}/{part}"
                 values = [np.concatenate([split[label].slices[part] for label in labels]) for split in splits]
                 names = [(label, f"{prefix}/{metric}_at_{self.k}") for label in labels for metric in RANKING]
-                for (label, name), estimate in zip(names, self._estimates(protocol, values), strict=False):
+                for (label, name), estimate in zip(
+                    names,
+                    self._estimates(protocol, values, 1 if part == "all" else SMALLEST_GROUP),
+                    strict=False,
+                ):
                     metrics[label][name] = estimate
             for label in labels:
                 for name in {name: None for split in splits for name in split[label].totals}:
@@ -73,14 +78,14 @@ class Outcome:
         gaps = [(split[first].slices["all"] - split[second].slices["all"])[[NDCG]] for split in splits]
         return self._estimates(protocol, gaps)[0]
 
-    def _estimates(self, protocol: str, values: list[np.ndarray]) -> list[Estimate]:
-        """One for each row of the splits' arrays; none where no student is measured."""
+    def _estimates(self, protocol: str, values: list[np.ndarray], fewest: int = 1) -> list[Estimate]:
+        """One for each row of the splits' arrays; none where too few students are measured."""
         students = np.concatenate(
             [next(iter(self.judgements[step].values())).students for step in STEPS[protocol]]
         )
         pooled = np.hstack(values)
         measured = ~np.isnan(pooled[0])
-        if not measured.any():
+        if measured.sum() < fewest:
             return []
         # A student is in several folds, and is resampled with all of them.
         student = np.unique(students[measured], return_inverse=True)[1]

@@ -22,7 +22,7 @@ class Standing(IntEnum):
     BLOCKED = 7
 
 
-# What a student has toward a prerequisite, beside a mark.
+# What a student has toward a prerequisite, beside a mark, as bits.
 NOTHING, SAME_TERM, GRADE_TO_COME = 0, 1, 2
 UNMET, MET_IF_PASSED, MET = 0, 1, 2
 
@@ -72,10 +72,8 @@ def bar_unprepared(
             item = marks.indices[entry]
             for cell in range(equivalents.indptr[item], equivalents.indptr[item + 1]):
                 same = equivalents.indices[cell]
-                best[same], promise[same] = (
-                    max(best[same], marks.data[entry]),
-                    max(promise[same], promises[entry]),
-                )
+                best[same] = max(best[same], marks.data[entry])
+                promise[same] |= promises[entry]
         changed = True
         while changed:
             changed = False
@@ -88,12 +86,12 @@ def bar_unprepared(
                     for option in range(options[group], options[group + 1]):
                         need = required[option]
                         if best[need] >= min_mark[option] or (
-                            concurrent[option] and promise[need] == SAME_TERM
+                            concurrent[option] and promise[need] & SAME_TERM
                         ):
                             strongest = MET
-                        elif promise[need] == GRADE_TO_COME:
+                        elif promise[need] & GRADE_TO_COME:
                             strongest = max(strongest, MET_IF_PASSED)
-                        elif concurrent[option] and need >= 0:
+                        if concurrent[option] and need >= 0:
                             for cell in range(equivalents.indptr[need], equivalents.indptr[need + 1]):
                                 alongside = own[equivalents.indices[cell]]
                                 if alongside <= 0:

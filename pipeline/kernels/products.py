@@ -28,6 +28,13 @@ def owners(indptr: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
 
 
+def unit(rows: Rows) -> Rows:
+    """Each row scaled to sum to 1."""
+    row = owners(rows.indptr)
+    sums = np.bincount(row, rows.data, len(rows.indptr) - 1)
+    return rows._replace(data=(rows.data / np.maximum(sums, 1e-30)[row]).astype(np.float32))
+
+
 def offsets(lengths: np.ndarray) -> np.ndarray:
     """The `indptr` of rows with these lengths."""
     indptr = np.zeros(len(lengths) + 1, np.int32)
@@ -52,6 +59,18 @@ def add_sparse_sparse(left: Rows, right: Rows, out: np.ndarray) -> None:
             middle, weight = uint32(left.indices[entry]), left.data[entry]
             for cell in range(uint64(right.indptr[middle]), uint64(right.indptr[middle + 1])):
                 sums[uint32(right.indices[cell])] += weight * right.data[cell]
+
+
+@njit(cache=True, nogil=True)
+def product_at(left: Rows, right: Rows, width: int, picks: np.ndarray) -> np.ndarray:
+    """`left @ right` at each row's picks, through one row that stays in the cache."""
+    out, sums = np.empty(picks.shape, np.float32), np.empty((1, width), np.float32)
+    for row in range(len(picks)):
+        sums[:] = 0
+        add_sparse_sparse(Rows(left.indptr[row : row + 2], left.indices, left.data), right, sums)
+        for place in range(picks.shape[1]):
+            out[row, place] = sums[0, picks[row, place]]
+    return out
 
 
 @njit(cache=True, nogil=True)

@@ -34,11 +34,10 @@ class Ease(ItemToItem):
 
     @classmethod
     def fit(cls, task: Task, config: EaseConfig) -> Self:
-        columns = task.once(lambda: task.matrix.T.tocsr(), "columns")
         blocks = task.once(
             lambda: list(_blocks(task.matrix, config.exact_up_to)), "blocks", config.exact_up_to
         )
-        solved = vstack([_solve(columns, block, core, config) for block, core in blocks], format="csr")
+        solved = vstack([_solve(task.takers, block, core, config) for block, core in blocks], format="csr")
         order = np.argsort(np.concatenate([block[:core] for block, core in blocks]))
         return cls(task.target, task.popularity, solved[order])
 

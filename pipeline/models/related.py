@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from scipy.sparse import csr_array
 
-from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of
+from pipeline.kernels.products import Rows, unit
 from pipeline.ranking.popularity import rates
 from pipeline.ranking.reasons import Ground, chosen_together
 from pipeline.snapshot.cohort import Cohort
@@ -29,18 +28,9 @@ class Related:
         members = {name: _members(data.cohort, name).matrix(size) for name, size in sizes.items()}
         return cls({name: rates(matrix, choices, KEEP)[0] for name, matrix in members.items() if matrix.nnz})
 
-    def scores(self, cohort: Cohort, source: str, items: int) -> np.ndarray:
-        """The mean share over what each student has; zeros where the source is unknown."""
-        out = np.zeros((len(cohort), items), np.float32)
-        if source in self.shares:
-            rows = _members(cohort, source)
-            lengths = np.diff(rows.indptr)
-            add_sparse_sparse(
-                rows._replace(data=rows.data / lengths.repeat(lengths).astype(np.float32)),
-                rows_of(self.shares[source]),
-                out,
-            )
-        return out
+    def evidence(self, cohort: Cohort, source: str) -> Rows:
+        """Times `shares[source]`, this gives the mean share over what each student has."""
+        return unit(_members(cohort, source))
 
     def grounds(self, data: Dataset, target: str) -> dict[str, Ground]:
         links = {source: shares.T.tocsr() for source, shares in self.shares.items() if source != "declared"}

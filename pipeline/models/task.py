@@ -68,6 +68,11 @@ class Task:
         return self.choices.rows().matrix(self.items)
 
     @property
+    def takers(self) -> csr_array:
+        """Items by students."""
+        return self.once(lambda: self.matrix.T.tocsr(), "takers")
+
+    @property
     def popularity(self) -> Popularity:
         return self.once(
             lambda: Popularity.fit(replace(self.data, cohort=self.cohort), self.target), "popularity"
@@ -161,8 +166,12 @@ class Trial:
 
     def among(self, most: int) -> "Trial":
         """A seeded sample of the students who have something hidden."""
-        chosen = sample(self.cohort.key, self.held.lengths > 0, most, f"sample-{self.task.workshop.seed}")
-        return replace(self, cohort=self.cohort[chosen], held=self.held[chosen])
+        return self.only(
+            sample(self.cohort.key, self.held.lengths > 0, most, f"sample-{self.task.workshop.seed}")
+        )
+
+    def only(self, students: np.ndarray) -> "Trial":
+        return replace(self, cohort=self.cohort[students], held=self.held[students])
 
     def lists(self, scorer: Scorer, k: int) -> np.ndarray:
         return rank(scorer, self.cohort, self.task.data.catalogue, self.rules, k)

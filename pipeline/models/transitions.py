@@ -67,6 +67,13 @@ def freshness(task: Task) -> np.ndarray:
     return np.exp2(-np.minimum(lives, 20), dtype=np.float32)
 
 
+def next_shares(task: Task) -> csr_array:
+    """Of the students who chose both of two items, the share who chose the second straight after the first."""
+    steps, before = _steps(task.choices, task.items, fade=1, reach=1)
+    straight, both = product(before.T.tocsr(), steps), product(task.takers, task.matrix)
+    return keep_top(lambda span: straight(span) / (both(span) + 2), (task.items, task.items), KEEP)
+
+
 def _follow_rates(task: Task) -> csr_array:
     steps, before = _steps(task.choices, task.items, fade=0.4)
     fresh = np.zeros(steps.shape[0], np.float32)
@@ -84,7 +91,7 @@ def _step_of(choices: History) -> tuple[np.ndarray, np.ndarray]:
     return first[choices.student] + choices.age, first
 
 
-def _steps(choices: History, items: int, fade: float) -> tuple[csr_array, csr_array]:
+def _steps(choices: History, items: int, fade: float, reach: int = REACH) -> tuple[csr_array, csr_array]:
     """Steps by items: what was chosen in each step, and what in the few before it."""
     step, first = _step_of(choices)
     shape = int(first[-1]), items
@@ -92,7 +99,7 @@ def _steps(choices: History, items: int, fade: float) -> tuple[csr_array, csr_ar
     known = choices.time != UNDATED
     earlier = [
         sparse(np.where(known & (choices.age >= gap), step - gap, -1), choices.item, shape)
-        for gap in range(1, REACH + 1)
+        for gap in range(1, reach + 1)
     ]
     before = sum((part * np.float32(fade**gap) for gap, part in enumerate(earlier[1:], 1)), earlier[0])
     return sparse(step, choices.item, shape), before

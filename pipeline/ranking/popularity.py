@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from pipeline.kernels.neighbours import keep_top, product
+from pipeline.kernels.neighbours import from_picks, keep_top, product
 from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of, sparse
 from pipeline.snapshot.cohort import Cohort
 from pipeline.snapshot.dataset import Dataset
@@ -54,11 +54,12 @@ class Popularity:
         out = np.empty((len(cohort), len(self.counts)), np.float32)
         out[:] = self.overall * np.float32(scale * OVERALL_WEIGHT)
         if self.by_group.nnz:
-            groups = _groups(cohort, self.levels).ravel()
-            weights = np.where(groups >= 0, scale, 0).astype(np.float32)
-            members = Rows(np.arange(0, len(groups) + 1, 2, dtype=np.int32), np.maximum(groups, 0), weights)
-            add_sparse_sparse(members, rows_of(self.by_group), out)
+            add_sparse_sparse(self.members(cohort, scale), rows_of(self.by_group), out)
         return out
+
+    def members(self, cohort: Cohort, weight: float = 1) -> Rows:
+        """Students by the rows of `by_group`."""
+        return from_picks(groups := _groups(cohort, self.levels), np.full(groups.shape, weight, np.float32))
 
     def count_in_program(self, cohort: Cohort, picks: np.ndarray) -> np.ndarray:
         """How many of each student's programme chose each of their picks."""

@@ -12,7 +12,7 @@ from pipeline.ids import positions
 from pipeline.kernels.eligibility import GRADE_TO_COME, NOTHING, SAME_TERM, Standing, bar_own, bar_unprepared
 from pipeline.kernels.products import rows_of
 from pipeline.snapshot.catalogue import column_for
-from pipeline.snapshot.cohort import UNDATED, Cohort, State
+from pipeline.snapshot.cohort import UNDATED, Cohort, History, State
 from pipeline.snapshot.dataset import Dataset
 from pipeline.snapshot.regulations import Regulations
 from pipeline.snapshot.schema import TARGETS, Tables, table_of
@@ -38,6 +38,10 @@ class Rules:
         history, equivalents = cohort.histories[self.target], rows_of(self.regulations.equivalents)
         holds = (history.state != State.FAILED) & (history.state != State.WITHDRAWN)
         bar_own(history.rows(holds), equivalents, self.regulations.repeatable, standing)
+        promises = _promises(history, cohort.now)
+        # Even a repeatable course is not recommended for the term that it is booked in.
+        booked = (promises == SAME_TERM) | (history.state == State.WAITLISTED)
+        standing[history.student[booked], history.item[booked]] = Standing.IN_RECORD
         if self.target == "major":
             declared = np.flatnonzero(cohort.major >= 0)
             standing[declared, cohort.major[declared]] = Standing.IN_RECORD
@@ -46,7 +50,7 @@ class Rules:
             marks = np.where(history.state == State.PASSED, np.nan_to_num(history.mark, nan=100), -1)
             needs = self.regulations.prerequisites
             arrays = needs.groups, needs.options, needs.required, needs.min_mark, needs.concurrent
-            bar_unprepared(history.rows(marks), _promises(cohort), equivalents, self._gated, arrays, standing)
+            bar_unprepared(history.rows(marks), promises, equivalents, self._gated, arrays, standing)
         return standing
 
     @cached_property
@@ -55,12 +59,13 @@ class Rules:
         return np.flatnonzero((np.diff(self.regulations.prerequisites.groups) > 0) & (self.closed <= 0))
 
 
-def _promises(cohort: Cohort) -> np.ndarray:
-    history, now = cohort.histories["course"], UNDATED if cohort.now is None else cohort.now
+def _promises(history: History, day: int | None) -> np.ndarray:
+    now = UNDATED if day is None else day
     upcoming = history.state == State.UPCOMING
-    earlier = (history.state == State.PENDING) | (upcoming & (history.time < now))
-    alongside = (history.state == State.REGISTERED) | (upcoming & (history.time == now))
-    return np.select([earlier, alongside], [GRADE_TO_COME, SAME_TERM], NOTHING).astype(np.int8)
+    pending, in_target_term = history.state == State.PENDING, (history.time == now) & (now != UNDATED)
+    alongside = (history.state == State.REGISTERED) | ((upcoming | pending) & in_target_term)
+    earlier = pending | (upcoming & (history.time < now))
+    return np.select([alongside, earlier], [SAME_TERM, GRADE_TO_COME], NOTHING).astype(np.int8)
 
 
 def rules_tonight(tables: Tables, data: Dataset, target: str, term: str | None, blocked: list[str]) -> Rules:
@@ -75,10 +80,10 @@ def rules_tonight(tables: Tables, data: Dataset, target: str, term: str | None, 
         active = column_for(table_of(tables, names.catalogue), names.column, ids, "active").fill_null(True)
         closed[~(np.asarray(active) & _among(ids, tables[names.catalogue][names.column]))] = Standing.INACTIVE
     closed[_among(ids, pa.chunked_array([blocked], pa.string()))] = Standing.BLOCKED
-    if len(closed) and (closed > 0).all():
+    if target == "course" and (closed > 0).all():
         raise BadInput(
-            f"No {target} is open: each is inactive, blocked, full or not offered, so every list would be empty. "
-            f"Check {names.catalogue}.active, the offerings and the setting blocked."
+            "No course is open: each is inactive, blocked, full or not offered, so every list would be empty. "
+            "Check courses.active, the offerings and the setting blocked."
         )
     return Rules(target, closed, data.regulations[target])
 

@@ -65,7 +65,7 @@ def target_term(tables: Tables, calendar: Calendar, as_of: date, named: str | No
 
 def in_progress_from(history: History, start: int) -> History:
     """The rows since `start` as they stood before any grade or rating came in."""
-    running = (history.time >= start) & (history.state != State.UPCOMING)
+    running = (history.time >= start) & (history.state < State.UPCOMING)
     return replace(
         history,
         state=np.where(running, np.int8(State.PENDING), history.state),

@@ -46,10 +46,12 @@ class Catalogue:
     """Majors by the courses that count toward them."""
     spending_edges: np.ndarray
     grades: Grades
+    graded: bool
+    """The source has grades, so a blank one in the running term is still to come."""
     majors_are_declared: bool
     """With no ranked preferences, the declared majors are the major target's interactions."""
-    program_names_major: bool
-    """The programme all but gives the declared major away, so the major target may not read it."""
+    names_major: np.ndarray
+    """The programmes that all but give the declared major away, which the major target may not read."""
 
     @property
     def dated(self) -> bool:
@@ -67,17 +69,21 @@ def build_catalogue(tables: Tables, grades: Grades, economic_bands: bool) -> Cat
         "major": {"required_course": requirements},
     }
     items = {name: _items(tables, name, ids[name], facts[name]) for name in TARGETS}
+    programs = distinct([students["program"]])
     years = pa.array([str(year + 1) for year in range(YEARS_OF_STUDY)])
     spending = students["monthly_spend"].drop_null().to_numpy() if economic_bands else np.empty(0)
     return Catalogue(
         items=items,
-        programs=distinct([students["program"]]),
+        programs=programs,
         levels=years if items["course"].clock in CALENDARS else distinct([students["level"]]),
         requirements=requirements,
         spending_edges=_edges(spending, SPENDING_BANDS),
         grades=grades,
+        graded=any(
+            chunk.null_count < len(chunk) for chunk in table_of(tables, "enrollments")["grade"].chunks
+        ),
         majors_are_declared="major_preferences" not in tables,
-        program_names_major=_program_names_major(students),
+        names_major=_names_major(students, programs, ids["major"]),
     )
 
 
@@ -155,9 +161,10 @@ def _edges(values: np.ndarray, bands: int) -> np.ndarray:
     return np.quantile(values, np.arange(1, bands) / bands) if len(values) else np.empty(0)
 
 
-def _program_names_major(students: pa.Table) -> bool:
-    programs, majors = students["program"], students["major_id"]
-    known = pa.table({"program": programs, "major": majors}).drop_null()
-    counts = known.group_by(["program", "major"]).aggregate([([], "count_all")])
-    commonest = counts.group_by("program").aggregate([("count_all", "max")])["count_all_max"]
-    return len(known) > 0 and pc.sum(commonest).as_py() >= 0.8 * len(known)
+def _names_major(students: pa.Table, programs: pa.Array, majors: pa.Array) -> np.ndarray:
+    program, major = positions(students["program"], programs), positions(students["major_id"], majors)
+    known, size = (program >= 0) & (major >= 0), len(majors) + 1
+    found, counts = np.unique(program[known].astype(np.int64) * size + major[known], return_counts=True)
+    commonest = np.zeros(len(programs))
+    np.maximum.at(commonest, found // size, counts)
+    return commonest >= 0.8 * np.maximum(np.bincount(program[known], minlength=len(programs)), 1)

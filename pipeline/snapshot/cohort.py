@@ -25,6 +25,8 @@ class State(IntEnum):
     WITHDRAWN = 4
     UPCOMING = 5
     """Booked for a term that starts after the as-of date."""
+    WAITLISTED = 6
+    """For such a term."""
 
 
 @dataclass(frozen=True)

@@ -35,12 +35,12 @@ def build_dataset(tables: Tables, catalogue: Catalogue, as_of: date, term: str |
     """What a night on `as_of` knows. An older model's catalogue gives tonight's data in its positions."""
     calendar, today = build_calendar(tables), day_number(as_of)
     term = target_term(tables, calendar, as_of, term)
-    backfill = written_later(tables, catalogue, calendar, today)
+    backfill = written_later(tables, calendar, today)
     moment = Moment(calendar, today, None, calendar.running(today) if backfill else None)
     cohort = encode(tables, student_ids(tables), catalogue, moment)
     if catalogue.dated:
         courses = cohort.histories["course"]
-        latest = int(np.max(courses.time, where=courses.state != State.UPCOMING, initial=0))
+        latest = int(np.max(courses.time, where=courses.state < State.UPCOMING, initial=0))
         start = calendar.start_of(term) if term else None
         moment = replace(moment, now=latest + 1 if start is None else start)
     regulations = {target: build_regulations(tables, catalogue, calendar, target) for target in TARGETS}
@@ -51,7 +51,7 @@ def visible_to(target: str, cohort: Cohort, catalogue: Catalogue) -> Cohort:
     """The cohort less what would give the target's label away."""
     if target != "major":
         return cohort
-    unknown = np.full(len(cohort), -1, np.int32)
+    telling = np.append(catalogue.names_major, False)[cohort.program]
     return replace(
-        cohort, major=unknown, program=unknown if catalogue.program_names_major else cohort.program
+        cohort, major=np.full_like(cohort.major, -1), program=np.where(telling, -1, cohort.program)
     )

@@ -68,7 +68,7 @@ def encode(tables: Tables, ids: pa.Array, catalogue: Catalogue, moment: Moment) 
         time, state, mark = _attempts(rows, name, catalogue, moment)
         if name == "course":
             # Today's level and GPA would tell a fold or a cut what it hides.
-            dated[student[(time != UNDATED) & (state != State.UPCOMING)]] = catalogue.dated
+            dated[student[(time != UNDATED) & (state < State.UPCOMING)]] = catalogue.dated
             graded[student[~np.isnan(mark)]] = True
         item = positions(rows[target.column], catalogue.items[name].ids)
         histories[name] = _sorted(len(ids), student, item, time, state, mark, _ratings(rows))
@@ -90,18 +90,21 @@ def encode(tables: Tables, ids: pa.Array, catalogue: Catalogue, moment: Moment) 
     )
 
 
-def written_later(tables: Tables, catalogue: Catalogue, calendar: Calendar, as_of: int) -> bool:
-    """Whether the source shows that a term after `as_of` has been taught."""
-    rows = table_of(tables, "enrollments")
-    later = rows.filter(pc.is_in(rows["term_id"], calendar.terms.filter(pa.array(calendar.starts > as_of))))
-    state, _ = _states(later, catalogue)
-    return len(later) > 0 and bool(np.mean((state >= 0) & (state != State.REGISTERED)) > 0.5)
+def written_later(tables: Tables, calendar: Calendar, as_of: int) -> bool:
+    """Whether the source shows that a term after `as_of` has been taught: most of its rows have a result."""
+    rows = table_of(tables, "enrollments").select(["term_id", "status", "grade"])
+    status = pc.coalesce(pc.field("status"), pc.scalar(""))
+    later = rows.filter(
+        pc.field("term_id").isin(calendar.terms.filter(pa.array(calendar.starts > as_of)))
+        & (status != "transferred")
+    )
+    results = later.filter(pc.field("grade").is_valid() | status.isin(["completed", "withdrawn"]))
+    return 2 * len(results) > len(later)
 
 
 def _attempts(rows: pa.Table, target: str, catalogue: Catalogue, moment: Moment) -> tuple[np.ndarray, ...]:
     """Each row's time, state and mark."""
     clock, date_column = catalogue.items[target].clock, TARGETS[target].date_column
-    state, mark = _states(rows, catalogue)
     time = day = start = np.full(len(rows), UNDATED, np.int32)
     if date_column:
         day = np.asarray(rows[date_column].cast(pa.int32()).fill_null(UNDATED))
@@ -112,19 +115,34 @@ def _attempts(rows: pa.Table, target: str, catalogue: Catalogue, moment: Moment)
         time = np.where(start != UNDATED, start, day)
     elif clock == "sequence":
         time = _small(np.asarray(rows["sequence"].fill_null(np.iinfo(np.int64).min)))
-    upcoming = start > moment.as_of
-    state[(state == State.REGISTERED) & (start != UNDATED) & ~upcoming] = State.PENDING
+    in_term, upcoming, running = (
+        start != UNDATED,
+        start > moment.as_of,
+        moment.calendar.running(moment.as_of) or UNDATED,
+    )
+    state, mark = np.full(len(rows), UNSTATED, np.int8), np.full(len(rows), np.nan, np.float32)
+    if target == "course":
+        state, mark = _states(rows, catalogue, over=in_term & (start < running))
+        state[(state == UNSTATED) & in_term & (start == running) & catalogue.graded] = State.PENDING
+        state[(state == State.REGISTERED) & in_term & ~upcoming] = State.PENDING
+        if moment.ungraded_from is None:
+            # Credit from elsewhere is often posted to an entrant's first term, and counts before it begins.
+            brought = upcoming & np.asarray(pc.equal(rows["status"], "transferred").fill_null(False))
+            time, upcoming = np.where(brought, np.int32(UNDATED), time), upcoming & ~brought
+    # Without terms, a registration may be dated by the day that the course begins.
+    dated_ahead = (state == State.REGISTERED) & ~in_term & (day > moment.as_of)
     # A result in a term that has not begun, like a row entered later, belongs to a later night.
-    booked = np.isin(state, (UNSTATED, WAITING, State.REGISTERED, State.PENDING))
-    state[upcoming] = np.where(booked[upcoming], State.UPCOMING, GONE)
+    booked = np.isin(state[upcoming], (UNSTATED, State.REGISTERED, State.PENDING))
+    state[upcoming] = np.select(
+        [booked, state[upcoming] == WAITING], [State.UPCOMING, State.WAITLISTED], GONE
+    )
     state[day > moment.as_of] = GONE
+    state[dated_ahead] = State.UPCOMING
     state[state == UNSTATED] = State.PASSED
     return time, state, mark
 
 
-def _states(rows: pa.Table, catalogue: Catalogue) -> tuple[np.ndarray, np.ndarray]:
-    if "status" not in rows.column_names:
-        return np.full(len(rows), UNSTATED, np.int8), np.full(len(rows), np.nan, np.float32)
+def _states(rows: pa.Table, catalogue: Catalogue, over: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     by_status = np.array([*BY_STATUS.values(), UNSTATED], np.int8)[
         positions(rows["status"], pa.array(BY_STATUS))
     ]
@@ -136,8 +154,10 @@ def _states(rows: pa.Table, catalogue: Catalogue) -> tuple[np.ndarray, np.ndarra
         marks.append(meaning[0])
         outcomes.append(BY_OUTCOME[meaning[1]])
     which = positions(rows["grade"], grades)
-    # The grade settles a finished course. While a course runs, a grade is provisional.
-    settled = (which >= 0) & np.isin(by_status, (State.PASSED, UNSTATED))
+    # While a course runs, a grade is provisional. Once its term is over the grade settles it, since many
+    # systems leave the status at "registered" for ever.
+    unfinished = (by_status == State.PENDING) | (by_status == State.REGISTERED)
+    settled = (which >= 0) & ((by_status == State.PASSED) | (by_status == UNSTATED) | (unfinished & over))
     state = np.where(settled, np.array([*outcomes, 0], np.int8)[which], by_status)
     return state, np.where(settled, np.array([*marks, np.nan], np.float32)[which], np.float32(np.nan))
 

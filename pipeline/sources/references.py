@@ -35,7 +35,8 @@ def set_aside(
             # A student is worth a list even when their declared major is no longer in the catalogue.
             major = typed.columns[column]
             typed.columns[column] = Coded(np.where(bad, -1, major.codes), major.values)
-        else:
+        elif column != "required_course_id" or what.startswith("no "):
+            # A prerequisite that the catalogue lacks stays, or its course would open to everyone.
             leaving |= bad
     rows = np.flatnonzero(reasons >= 0)
     if not len(rows):
@@ -45,7 +46,8 @@ def set_aside(
         bad = reasons == number
         if not bad.any():
             continue
-        then = "Set aside." if leaving[bad].any() else "Listed with the rows set aside, and kept without it."
+        kept = "without it" if name == "students" else "as a prerequisite that nobody meets"
+        then = "Set aside." if leaving[bad].any() else f"Listed with the rows set aside, and kept {kept}."
         if share > most:
             then = (
                 f"In all, {share:.1%} of the table points to nothing, and checks.max_set_aside "

@@ -87,7 +87,9 @@ def _ngrams(texts: pa.Array) -> csr_array:
         analyzer="char_wb", ngram_range=(1, 3), binary=True, norm=None, dtype=np.float32
     )
     counts = csr_array(hasher.transform([text[:CHARACTERS] for text in texts.fill_null("").to_pylist()]))
-    common = np.bincount(counts.indices, minlength=counts.shape[1]) > max(10, len(texts) // 10)
+    common = np.bincount(counts.indices, minlength=counts.shape[1]) > max(
+        min(len(texts) // 2, 200), len(texts) // 10
+    )
     return counts[:, np.flatnonzero(~common)]
 
 

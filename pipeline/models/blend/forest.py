@@ -21,7 +21,7 @@ class Forest:
     offset: float
 
     @classmethod
-    def of(cls, booster: Any, offset: float = 0) -> "Forest":
+    def of(cls, booster: Any) -> "Forest":
         trees = booster.dump_model()["tree_info"]
         size = max(tree["num_leaves"] for tree in trees)
         tests, leaves = (len(trees), size - 1), (len(trees), size)
@@ -31,7 +31,7 @@ class Forest:
             np.zeros(tests, np.uint32),
             np.zeros(leaves, np.float32),
             np.zeros((booster.num_feature(), *leaves), np.float32),
-            offset,
+            offset=0,
         )
         for place, tree in enumerate(trees):
             forest._fill(place, tree["tree_structure"], 0)

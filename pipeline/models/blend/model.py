@@ -106,7 +106,12 @@ class Blend(Recommender):
             count = min(max(self.config.new_candidates, n), int(unchosen.sum()))
             offers.append((new, top_k(signals.promise(cohort), count, barring(standing, ~unchosen))[0]))
         pools = [
-            (reranker, stack(signals.features(cohort, scores, picks), reranker.names, picks.shape))
+            (
+                reranker,
+                stack(
+                    signals.features(cohort, scores, picks, new=reranker is new), reranker.names, picks.shape
+                ),
+            )
             for reranker, picks in offers
         ]
         picks = np.hstack([picks for _, picks in offers])

@@ -14,12 +14,12 @@ from pipeline.config import Config
 from pipeline.kernels.eligibility import Standing
 from pipeline.kernels.topk import top_k
 from pipeline.models.blend.forest import Forest
-from pipeline.models.blend.signals import NEEDS_CHOICES, Features, Signals
+from pipeline.models.blend.signals import Features, Signals
 from pipeline.models.task import Trial
 from pipeline.ranking.lists import blocks
 
 FEWEST_HITS = 400
-MOST_HELD_ROWS = 30_000
+MOST_HELD_ROWS, MOST_FOR_NEW = 50_000, 12_000
 NEGATIVES_KEPT = 0.2
 PRETENDED_NEW = 0.15
 
@@ -72,47 +72,84 @@ class Examples:
     """Labelled candidates: all that were chosen, and a share of the others."""
 
     def __init__(self, share: float, seed: int) -> None:
-        self.share, self.random = share, np.random.default_rng(seed)
+        self.share, self.seed, self.random = share, seed, np.random.default_rng(seed)
         self.names: list[str] = []
         self.rows: list[np.ndarray] = []
         self.labels: list[np.ndarray] = []
+        self.sizes: list[np.ndarray] = []
 
     def add(self, features: Features, picks: np.ndarray, chosen: np.ndarray) -> None:
         labels = np.take_along_axis(chosen, picks, axis=1)
         kept = (picks >= 0) & (labels | (self.random.random(picks.shape) < self.share))
         self.names = sorted(features)
-        self.rows.append(stack(features, self.names, picks.shape)[:, kept])
+        self.rows.append(
+            stack(features, self.names, picks.shape)
+            .reshape(len(features), -1)
+            .take(np.flatnonzero(kept), axis=1)
+        )
         self.labels.append(labels[kept])
+        self.sizes.append(kept.sum(axis=1))
 
-    def train(self, config: Reranking, seed: int, offset: float, smallest_leaf: int) -> Reranker | None:
+    def train(self, config: Reranking, offset: float, smallest_leaf: int) -> Reranker | None:
+        """By lambdarank, with its scores then mapped to log-odds."""
         import lightgbm
 
         if sum(labels.sum() for labels in self.labels) < FEWEST_HITS:
             return None
+        rows, labels, sizes = np.hstack(self.rows), np.concatenate(self.labels), np.concatenate(self.sizes)
+        varied, student = (
+            np.flatnonzero(rows.min(axis=1) < rows.max(axis=1)),
+            np.arange(len(sizes)).repeat(sizes),
+        )
+        if not len(varied):
+            return None
+        # A student with no hit among the candidates says nothing about their order.
+        rows, telling = rows[varied], np.bincount(student, labels, len(sizes)) > 0
         options = {
-            "objective": "binary",
+            "objective": "lambdarank",
             "num_leaves": config.leaves,
             "learning_rate": config.learning_rate,
             "min_data_in_leaf": smallest_leaf,
-            "lambda_l2": 20,
-            "feature_fraction": 0.5,
+            "lambda_l2": 30,
+            "feature_fraction": 0.35,
             "max_bin": 127,
+            "bin_construct_sample_cnt": 30_000,
             "use_missing": False,
+            "metric": "none",
             "force_col_wise": True,
             "deterministic": True,
             "num_threads": 1,
-            "seed": seed,
+            "seed": self.seed,
             "verbosity": -1,
         }
-        examples = lightgbm.Dataset(np.hstack(self.rows).T, np.concatenate(self.labels), params=options)
-        booster = lightgbm.train(options, examples, config.trees)
+        examples = lightgbm.Dataset(
+            rows[:, telling[student]].T, labels[telling[student]], group=sizes[telling], params=options
+        )
+        forest = Forest.of(lightgbm.train(options, examples, config.trees))
+        slope, intercept = _logistic(forest.predict(rows), labels)
         # Thinning the negatives raised every candidate's odds by the same factor.
-        return Reranker(self.names, Forest.of(booster, float(np.log(self.share)) + offset))
+        forest = replace(
+            forest,
+            leaves=forest.leaves * np.float32(slope),
+            offset=intercept + float(np.log(self.share)) + offset,
+        )
+        return Reranker([self.names[column] for column in varied], forest)
+
+
+def _logistic(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    from sklearn.linear_model import LogisticRegression
+
+    if labels.all():
+        return 1, 0
+    fitted = LogisticRegression(solver="newton-cholesky").fit(scores[:, None].astype(np.float64), labels)
+    return max(float(fitted.coef_[0, 0]), 0.1), float(fitted.intercept_[0])
 
 
 def train(trial: Trial, signals: Signals, config: Reranking) -> Rerankers:
     held = trial.held.lengths
     trial = trial.among(int(MOST_HELD_ROWS / held[held > 0].mean()) if held.any() else 0)
+    # In the order of their hashes, the first students are a fair sample.
+    trial = trial.only(np.argsort(trial.cohort.key))
     seed, unchosen = trial.task.workshop.seed, signals.popularity.counts == 0
     random = np.random.default_rng(seed)
     known, pretended, really_new = (
@@ -125,27 +162,26 @@ def train(trial: Trial, signals: Signals, config: Reranking) -> Rerankers:
         scores = signals.scores(cohort)
         picks = signals.candidates(scores, barring(standing, unchosen), config.candidates)
         known.add(signals.features(cohort, scores, picks), picks, chosen)
-        if not signals.content.features.nnz:
+        if not signals.content.features.nnz or trial.held.indptr[span.start] > MOST_FOR_NEW:
             continue
         promise = signals.promise(cohort)
         as_new = chosen | (random.integers(256, size=standing.shape, dtype=np.uint8) < 256 * PRETENDED_NEW)
         for examples, items in ((pretended, as_new), (really_new, unchosen)):
             if items.any():
                 picks, _ = top_k(promise, config.new_candidates, barring(standing, ~items))
-                features = signals.features(cohort, scores, picks)
-                examples.add(
-                    {name: part for name, part in features.items() if not name.startswith(NEEDS_CHOICES)},
-                    picks,
-                    chosen,
-                )
-    new = pretended.train(config, seed, float(np.log(PRETENDED_NEW)), smallest_leaf=200)
-    return Rerankers(known.train(config, seed, 0, smallest_leaf=50), new and _calibrated(new, really_new))
+                examples.add(signals.features(cohort, scores, picks, new=True), picks, chosen)
+    new = pretended.train(config, float(np.log(PRETENDED_NEW)), smallest_leaf=200)
+    return Rerankers(known.train(config, 0, smallest_leaf=50), new and _calibrated(new, really_new))
 
 
 def _calibrated(reranker: Reranker, examples: Examples) -> Reranker:
     """Shift the odds by how items that really were new fared, against what was expected of them."""
     if not examples.rows:
         return reranker
-    expected = expit(reranker.forest.predict(np.hstack(examples.rows))).sum(dtype=np.float64)
+    expected = expit(
+        reranker.forest.predict(
+            np.hstack(examples.rows)[[examples.names.index(name) for name in reranker.names]]
+        )
+    ).sum(dtype=np.float64)
     shift = float(np.log((np.concatenate(examples.labels).sum() + 5) / (expected + 5)))
     return replace(reranker, forest=replace(reranker.forest, offset=reranker.forest.offset + shift))
