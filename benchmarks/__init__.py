@@ -1,0 +1,1 @@
+"""nextterm against its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,56 @@
+"""RecTools' side. Run in its own virtualenv, it reads given.npz and writes answer.npz."""
+
+import sys
+import time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rectools.dataset import Dataset
+
+
+def sasrec(student: np.ndarray, item: np.ndarray, step: np.ndarray, n: int, **settings: Any) -> dict:
+    import torch
+    from pytorch_lightning import seed_everything
+    from rectools.models import SASRecModel
+
+    torch.set_num_threads(1)
+    seed_everything(0, workers=True)
+    return _lists(SASRecModel(deterministic=True, **settings), student, item, step, n)
+
+
+def ease(student: np.ndarray, item: np.ndarray, regularisation: float, n: int) -> dict:
+    from rectools.models import EASEModel
+
+    return _lists(EASEModel(regularization=regularisation), student, item, np.zeros(len(item)), n)
+
+
+def _lists(model: Any, student: np.ndarray, item: np.ndarray, step: np.ndarray, n: int) -> dict:
+    rows = {"user_id": student, "item_id": item, "weight": 1.0, "datetime": pd.to_datetime(step, unit="s")}
+    dataset = Dataset.construct(pd.DataFrame(rows))
+    found = model.fit(dataset).recommend(
+        np.unique(student), dataset, n, filter_viewed=True, on_unsupported_targets="ignore"
+    )
+    return {name: found[name].to_numpy(np.int32) for name in ("user_id", "item_id", "rank")}
+
+
+def metrics(lists: np.ndarray, student: np.ndarray, item: np.ndarray, repeats: int) -> dict:
+    from rectools.metrics import MRR, NDCG, F1Beta, HitRate, Precision, Recall, calc_metrics
+
+    k = lists.shape[1]
+    owner, place = np.nonzero(lists >= 0)
+    listed = pd.DataFrame({"user_id": owner, "item_id": lists[owner, place], "rank": place + 1})
+    held = pd.DataFrame({"user_id": student, "item_id": item})
+    wanted = {"precision": Precision(k), "recall": Recall(k), "f1": F1Beta(k), "mrr": MRR(k)}
+    wanted |= {"ndcg": NDCG(k, divide_by_achievable=True), "hit_rate": HitRate(k)}
+    seconds = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        means = calc_metrics(wanted, listed, held)
+        seconds.append(time.perf_counter() - start)
+    return means | {"seconds": np.median(seconds[1:])}
+
+
+if __name__ == "__main__":
+    given = {name: value if value.ndim else value.item() for name, value in np.load("given.npz").items()}
+    np.savez("answer.npz", **globals()[sys.argv[1]](**given))

@@ -1,0 +1,1 @@
+"""WHEN against the methods that its paper compares it with."""

@@ -1,0 +1,72 @@
+"""One row for each contender on each set. Small sets get five folds, and large ones the first."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from benchmarks.bench import SYNTHETIC, Bench, held_out, log
+from benchmarks.contenders import errors, ours
+from benchmarks.papers.embeddings import EMBEDDINGS, Embed, spaces
+from benchmarks.papers.recommenders import FOR_RANKING, FOR_RATINGS
+from benchmarks.rows import Row, higher, lower
+from benchmarks.speed.embedding import CONFIG, under_when
+from pipeline.metrics import RANKING, ranking_metrics
+from pipeline.models.task import Task, Trial
+from pipeline.models.when.model import When, corpora
+
+Field = Mapping[str, Callable[[Task], Any]]
+
+
+def papers_electives(bench: Bench) -> list[Row]:
+    return _contest("ranked-electives", bench.trials("ranked-electives", "kfold", "major"), True)
+
+
+def papers_xuetangx(bench: Bench) -> list[Row]:
+    return _contest("xuetangx-10k", bench.trials("xuetangx-10k", "kfold")[:1], False)
+
+
+def papers_yelp(bench: Bench) -> list[Row]:
+    """Without the contenders that take minutes on users with thousands of ratings."""
+    field = {name: fit for name, fit in FOR_RATINGS.items() if name != "SVD++"}
+    return _rows("herec-yelp", bench.trials("herec-yelp", "kfold")[:1], True, ours("when"), field)
+
+
+def papers_activities(bench: Bench) -> list[Row]:
+    trial = held_out(bench.task(bench.dataset(SYNTHETIC, 3000), "activity"), "fold0")
+    return _contest(f"{SYNTHETIC} activities", [trial], False)
+
+
+def _contest(data: str, trials: list[Trial], graded: bool) -> list[Row]:
+    """Embeddings all meet the same untuned predictor. Among recommenders, every side is tuned."""
+    swapped = {f"WHEN on {name}": partial(_under_when, embed) for name, embed in EMBEDDINGS.items()}
+    rows = _rows(data, trials, graded, ours("when", tune={}), swapped)
+    return rows + _rows(data, trials, graded, ours("when"), FOR_RATINGS if graded else FOR_RANKING)
+
+
+def _under_when(embed: Embed, task: Task) -> When:
+    networks = [corpus.network for corpus in corpora(task, CONFIG)]
+    return under_when(task, spaces(networks, embed, CONFIG.skipgram.dimension))
+
+
+def _rows(
+    data: str, trials: list[Trial], graded: bool, mine: Callable[[Task], Any], field: Field
+) -> list[Row]:
+    judge, compare, metric, unit = (
+        (errors, lower, "rmse", "RMSE") if graded else (_ranking, higher, "ndcg", "NDCG@10")
+    )
+    own, rows = judge(trials, mine), []
+    for name, fit in field.items():
+        log.info("Fitting %s on %s.", name, data)
+        theirs = judge(trials, fit)
+        notes = {"data": data, "folds": len(trials), "metrics": {"ours": own, "peer": theirs}}
+        rows.append(compare(f"papers/{data}/{name}", own[metric], theirs[metric], name, unit, **notes))
+    return rows
+
+
+def _ranking(trials: list[Trial], fit: Callable[[Task], Any]) -> dict[str, float]:
+    found = np.hstack(
+        [ranking_metrics(trial.lists(fit(trial.task), 10), trial.held.rows()) for trial in trials]
+    )
+    return dict(zip(RANKING, found.mean(axis=1).tolist(), strict=True))

@@ -1,0 +1,134 @@
+"""SVD++ for implicit feedback, and HERec (Shi et al., 2019), in plain torch. No library has either."""
+
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
+
+from benchmarks import stock
+from benchmarks.bench import DEFAULTS
+from benchmarks.contenders import Outsider
+from pipeline.embeddings.corpus import Corpus, Walks
+from pipeline.embeddings.skipgram import standardise
+from pipeline.graph.metapaths import ITEM_NODE, parse
+from pipeline.graph.network import Network
+from pipeline.kernels.products import sparse
+from pipeline.models.task import Task
+
+FACTORS, DIMENSION, NEGATIVES = 32, 32, 4
+MOST_EPOCHS, PATIENCE = 100, 3
+WALKS = Walks(all_nodes=True, per_node=2, length=40)
+
+
+class Factors(nn.Module):
+    """Biases, and the product of a student's and an item's vector. Subclasses extend the vectors."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        torch.set_num_threads(1)
+        torch.manual_seed(0)
+        self.x, self.y = _table(len(task.cohort), FACTORS), _table(task.items, FACTORS)
+        self.student_bias = nn.Parameter(torch.zeros(len(task.cohort)))
+        self.item_bias = nn.Parameter(torch.zeros(task.items))
+
+    def vectors(self) -> tuple[Tensor, Tensor]:
+        return self.x, self.y
+
+
+class SvdPlusPlus(Factors):
+    def __init__(self, task: Task, rows: np.ndarray) -> None:
+        super().__init__(task)
+        chosen = sparse(task.choices.student[rows], task.choices.item[rows], (len(task.cohort), task.items))
+        self.bags = torch.from_numpy(chosen.indices).long(), torch.from_numpy(chosen.indptr[:-1]).long()
+        self.scale = torch.from_numpy(np.diff(chosen.indptr)).clamp(min=1).rsqrt()[:, None]
+        self.implied = _table(task.items, FACTORS)
+
+    def vectors(self) -> tuple[Tensor, Tensor]:
+        implied = nn.functional.embedding_bag(self.bags[0], self.implied, self.bags[1], mode="sum")
+        return self.x + self.scale * implied, self.y
+
+
+class Fusion(nn.Module):
+    """HERec's personalised non-linear fusion, centred so that it starts near zero."""
+
+    def __init__(self, views: np.ndarray) -> None:
+        super().__init__()
+        self.views = torch.from_numpy(views)
+        self.maps = nn.Parameter(torch.randn(len(views), DIMENSION, FACTORS))
+        self.biases = nn.Parameter(torch.zeros(len(views), 1, FACTORS))
+        self.weights = nn.Parameter(torch.zeros(*views.shape[:2], 1))
+
+    def forward(self) -> Tensor:
+        each = torch.sigmoid(self.views @ self.maps + self.biases) - 0.5
+        return torch.sigmoid(((1 + self.weights) * each).sum(0)) - 0.5
+
+
+class Herec(Factors):
+    def __init__(self, task: Task, rows: np.ndarray) -> None:
+        super().__init__(task)
+        self.students, self.items = Fusion(_views(task, "S")), Fusion(_views(task, ITEM_NODE[task.target]))
+        self.student_gamma, self.item_gamma = _table(len(task.cohort), FACTORS), _table(task.items, FACTORS)
+
+    def vectors(self) -> tuple[Tensor, Tensor]:
+        left = torch.cat([self.x, self.students(), self.student_gamma], 1)
+        return left, torch.cat([self.y, self.item_gamma, self.items()], 1)
+
+
+def _views(task: Task, node: str) -> np.ndarray:
+    """For each metapath that starts at the type, skip-gram over its walks less all other types."""
+
+    def embed() -> np.ndarray:
+        item, views = ITEM_NODE[task.target], []
+        names = dict.fromkeys([*DEFAULTS.models.when.metapaths[task.target], f"{item}S{item}"])
+        for network in (Network.of(task.data, parse(name)) for name in names if name[0] == node):
+            if not network.lacking:
+                corpus, size = Corpus(network, WALKS, 0), network.size(node)
+                walks = np.concatenate([corpus.sentences(block) for block in range(corpus.blocks)])
+                sentences = stock.as_sentences(walks - corpus.first_token[node], size)
+                views.append(standardise(stock.skipgram(sentences, size, DIMENSION)))
+        return np.stack(views)
+
+    return task.once(embed, "herec", node)
+
+
+def fit(task: Task, kind: type[SvdPlusPlus | Herec], graded: bool, ridge: float) -> Outsider:
+    """Squared error on ratings, or logistic loss against sampled items. A twentieth of the rows stops it."""
+    choices, random = task.choices, np.random.default_rng(0)
+    watched, rows = np.split(random.permutation(len(choices.item)), [max(len(choices.item) // 20, 1)])
+    model, mean = kind(task, rows), float(np.nanmean(choices.rating)) if graded else 0.0
+
+    def loss(part: np.ndarray, draws: np.random.Generator, ridge: float) -> Tensor:
+        drawn = draws.integers(task.items, size=(len(part), 0 if graded else NEGATIVES))
+        student = torch.from_numpy(choices.student[part, None]).long()
+        item = torch.from_numpy(np.column_stack([choices.item[part], drawn]))
+        left, right = (
+            nn.functional.embedding(*pair) for pair in zip((student, item), model.vectors(), strict=True)
+        )
+        scores = mean + model.student_bias[student] + model.item_bias[item] + (left * right).sum(2)
+        penalty = ridge * (left.square().sum(2).mean() + right.square().sum(2).mean())
+        if graded:
+            return mse_loss(scores[:, 0], torch.from_numpy(choices.rating[part])) + penalty
+        wanted = (torch.arange(1 + NEGATIVES) == 0).float().expand_as(scores)
+        return binary_cross_entropy_with_logits(scores, wanted) + penalty
+
+    optimiser, best, waited = torch.optim.Adam(model.parameters(), lr=0.02, fused=True), np.inf, 0
+    for _ in range(MOST_EPOCHS):
+        for part in np.array_split(random.permutation(rows), 8):
+            optimiser.zero_grad()
+            loss(part, random, ridge).backward()
+            optimiser.step()
+        if (found := loss(watched, np.random.default_rng(0), 0).item()) < best:
+            best, state, waited = found, deepcopy(model.state_dict()), 0
+        elif (waited := waited + 1) == PATIENCE:
+            break
+    model.load_state_dict(state)
+    left, right, student_bias, item_bias = (
+        part.detach().numpy() for part in (*model.vectors(), model.student_bias, model.item_bias)
+    )
+    return Outsider(task, lambda at: mean + student_bias[at, None] + item_bias + left[at] @ right.T)
+
+
+def _table(rows: int, columns: int) -> nn.Parameter:
+    return nn.Parameter(torch.randn(rows, columns) * 0.02)

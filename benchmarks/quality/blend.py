@@ -1,0 +1,45 @@
+"""The blend against the strongest peers, and against itself without the papers' methods."""
+
+from benchmarks.bench import SYNTHETIC, Bench, held_out
+from benchmarks.contenders import Fit, against_best, ours
+from benchmarks.quality import peers, sasrec
+from benchmarks.rows import Row, worst
+
+TASKS = {"xuetangx": "next", "canvas-network": "next", "xuetangx-10k": "kfold", SYNTHETIC: "next"}
+
+
+def next_xuetangx(bench: Bench) -> list[Row]:
+    return [_row(bench, "next_xuetangx", "xuetangx", dict(peers.EASES), 1.25)]
+
+
+def next_canvas(bench: Bench) -> list[Row]:
+    return [_row(bench, "next_canvas", "canvas-network", dict(peers.EASES), 2.0)]
+
+
+def kfold_blend(bench: Bench) -> list[Row]:
+    field: dict[str, Fit] = {"implicit ALS": peers.als, "implicit item kNN": peers.item_knn, **peers.EASES}
+    return [_row(bench, "kfold_blend", "xuetangx-10k", field | {"itemknn": ours("itemknn")}, 1.05)]
+
+
+def next_sasrec(bench: Bench) -> list[Row]:
+    trial = held_out(bench.task(bench.dataset("xuetangx", sasrec.LEARNERS)), "next")
+    epochs = bench.repeats(sasrec.EPOCHS)
+    field = {"RecTools SASRec": lambda task: peers.from_lists(task, sasrec.lists(task, epochs))}
+    notes = {"data": f"xuetangx, {len(trial.task.cohort):,} learners", "target": 1.10}
+    settings = sasrec.SETTINGS | {"epochs": epochs}
+    return [against_best("next_sasrec", [trial], ours("blend"), field, 10, peer_settings=settings, **notes)]
+
+
+def blend_parts(bench: Bench) -> list[Row]:
+    """A ratio above 1 is what the part adds."""
+    rows = []
+    for parts in ["when"], ["fkgcf"], ["when", "fkgcf"]:
+        name = "blend_without_" + "_".join(parts)
+        field: dict[str, Fit] = {f"blend without {' and '.join(parts)}": ours("blend", without=parts)}
+        rows.append(worst({data: _row(bench, name, data, field, None) for data in TASKS}))
+    return rows
+
+
+def _row(bench: Bench, name: str, data: str, field: dict[str, Fit], target: float | None) -> Row:
+    trials = bench.trials(data, TASKS[data])
+    return against_best(name, trials, ours("blend"), field, data=data, protocol=TASKS[data], target=target)

@@ -1,0 +1,1 @@
+"""Each stage against the fastest stock part, on one thread each."""

@@ -1,0 +1,70 @@
+"""Every default metapath's space on one fold, judged under the same untuned WHEN predictor.
+
+Our time includes walking and storing; the peer's is gensim's alone, run once, since it is long.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks import stock
+from benchmarks.bench import DEFAULTS, Bench, held_out
+from benchmarks.rows import Row, lower, race, require, timed
+from pipeline.embeddings.corpus import Corpus, Walks
+from pipeline.embeddings.skipgram import Space, standardise, stored_space
+from pipeline.models.task import Task
+from pipeline.models.when.model import Training, When, corpora
+
+CONFIG = DEFAULTS.models.when
+ALL_NODES = CONFIG.changed(
+    walks=Walks(all_nodes=True, per_node=stock.WALKS_PER_NODE, length=stock.WALK_LENGTH)
+)
+
+
+def embedding(bench: Bench) -> list[Row]:
+    return bench.on_both(_measure)
+
+
+def under_when(task: Task, spaces: list[Space]) -> When:
+    return When.fit_on(Training(task, spaces, CONFIG), CONFIG)
+
+
+def _measure(bench: Bench, whole: Task) -> Row:
+    trial = held_out(whole, "fold0")
+
+    def ours() -> list[Space]:
+        store = bench.workshop().store
+        return [stored_space(store, corpus, CONFIG.skipgram) for corpus in corpora(trial.task, CONFIG)]
+
+    seconds, answers = race({"ours": ours}, bench.repeats(3))
+    times, theirs = zip(*map(_gensim, corpora(trial.task, ALL_NODES)), strict=True)
+    # A student's own vector has seen the choice that it is trained to predict. The peer may do without it.
+    averaged = [
+        Space(space.metapath, {node: part for node, part in space.vectors.items() if node != "S"})
+        for space in theirs
+    ]
+    sides = {"ours": answers["ours"], "peer": list(theirs), "peer_students_averaged": averaged}
+    ndcg = {side: trial.ndcg(under_when(trial.task, spaces)) for side, spaces in sides.items()}
+    lead = ndcg["ours"] / max(ndcg["peer"], ndcg["peer_students_averaged"])
+    require(bench.quick or lead >= 0.98, f"Our NDCG@10 is more than 2% below the peer's: {ndcg}.")
+    return lower(
+        "embedding",
+        seconds["ours"],
+        sum(times),
+        "gensim on all-node walks",
+        target=15,
+        ndcg_at_10=ndcg,
+        peer_settings=f"{stock.METAPATH2VEC}, dimension {CONFIG.skipgram.dimension} as ours",
+        note=f"Our NDCG@10 is {lead - 1:+.1%} on the peer's better form, and "
+        f"{ndcg['ours'] / ndcg['peer'] - 1:+.1%} on the form with students' own vectors.",
+    )
+
+
+def _gensim(corpus: Corpus) -> tuple[float, Space]:
+    size, first = corpus.network.size, corpus.first_token
+    tokens = sum(map(size, first))
+    walks = np.concatenate([corpus.sentences(block) for block in range(corpus.blocks)])
+    sentences = stock.as_sentences(walks, tokens)
+    seconds, vectors = timed(partial(stock.skipgram, sentences, tokens, CONFIG.skipgram.dimension))
+    by_type = {node: standardise(vectors[start : start + size(node)]) for node, start in first.items()}
+    return seconds, Space(corpus.network.metapath.name, by_type)

@@ -1,0 +1,136 @@
+"""WHEN and FKGCF through 5-fold evaluation on one thread, against both assembled from stock parts.
+
+Ours has default settings, so it also tunes on an inner split of each fold, which the assembly does not.
+"""
+
+from functools import partial
+
+import numpy as np
+import similaripy
+from scipy.sparse import csr_array, csr_matrix
+from scipy.spatial.distance import cdist
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import normalize
+
+from benchmarks import stock
+from benchmarks.bench import DEFAULTS, SYNTHETIC, Bench, held_out
+from benchmarks.environments import call
+from benchmarks.rows import Row, apart, lower, require, timed, worst
+from pipeline.evaluation.comparison import Contest, compare
+from pipeline.evaluation.judging import STEPS, Source
+from pipeline.graph.knowledge import KnowledgeGraph
+from pipeline.metrics import NDCG, ranking_metrics
+from pipeline.models.registry import ModelSettings, Recipe
+from pipeline.models.task import Trial
+from pipeline.models.when.model import corpora
+from pipeline.parallel import Pool
+from pipeline.snapshot.dataset import Dataset
+from pipeline.stages.extract import keep
+
+METHODS, N = ("when", "fkgcf"), 10
+WHEN = DEFAULTS.models.when
+ALPHA, NEIGHBOURS = 0.6, 30
+"""The FKGCF paper's."""
+
+
+def papers_end_to_end(bench: Bench) -> list[Row]:
+    _ours(bench, bench.dataset(SYNTHETIC, 300), {})  # Imports and compilation.
+    sets = {"xuetangx-10k": bench.dataset("xuetangx-10k"), SYNTHETIC: bench.dataset(SYNTHETIC, 4000)}
+    return [worst({name: _measure(bench, data) for name, data in sets.items()})]
+
+
+def _measure(bench: Bench, data: Dataset) -> Row:
+    seconds, ndcg = timed(partial(_ours, bench, data, {}))
+    untuned, untuned_ndcg = timed(partial(_ours, bench, data, {"tune": {}}))
+    parts, peer_ndcg = _assembly(bench, data)
+    quality = {"ours": ndcg, "ours_untuned": untuned_ndcg, "peer": peer_ndcg}
+    equal = all(ndcg[name] >= 0.98 * peer_ndcg[name] for name in METHODS)
+    require(bench.quick or equal, f"Our NDCG@10 is more than 2% below the assembly's: {quality}.")
+    return lower(
+        "papers_end_to_end",
+        seconds,
+        sum(parts.values()),
+        "PyG, gensim, PyKEEN, implicit, similaripy and LensKit",
+        target=10,
+        ndcg_at_10=quality,
+        ours_untuned=untuned,
+        ratio_untuned=sum(parts.values()) / untuned,
+        peer_seconds=parts,
+        peer_settings=f"{stock.METAPATH2VEC}; FKGCF as its paper has it; no tuning",
+    )
+
+
+def _ours(bench: Bench, data: Dataset, changes: dict) -> dict[str, float]:
+    workshop, settings = bench.workshop(), ModelSettings.model_validate(dict.fromkeys(METHODS, changes))
+    source = Source(workshop, keep(workshop.store, "datasets", data))
+    contest = Contest(recipes={name: Recipe.of(name, settings) for name in METHODS}, protocols=["kfold"])
+    outcome = compare(source, {"course": contest}, DEFAULTS.evaluation, Pool(1))["course"]
+    return {name: result.metrics[outcome.metric].mean for name, result in outcome.results().items()}
+
+
+def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, float]]:
+    """Seconds by part, and NDCG by method. It is handed our folds, and trains TransE once for all of them."""
+    task, graph = bench.task(data), KnowledgeGraph.of(data.catalogue.items["course"])
+    trials = [held_out(task, step) for step in STEPS["kfold"]]
+    settings = DEFAULTS.models.fkgcf.transe.model_dump() | ({"epochs": 3} if bench.quick else {})
+    shape, seconds = (graph.entities, graph.relations), {}
+    [(seconds["transe"], (vectors, _))] = apart(stock.transe, graph.triples, shape, settings, [0], False)
+    seconds["semantic"], semantic = timed(lambda: 1 / (1 + cdist(*[vectors[: task.items]] * 2)))
+    _walk_vectors(held_out(bench.task(bench.dataset(SYNTHETIC, 300)), "fold0"))  # Imports.
+    lists = {}
+    seconds["when"], lists["when"] = timed(lambda: [_when(trial) for trial in trials])
+    seconds["fkgcf"], lists["fkgcf"] = timed(lambda: [_fkgcf(trial, semantic) for trial in trials])
+
+    judged = [
+        (found, trial.held) for name in METHODS for found, trial in zip(lists[name], trials, strict=True)
+    ]
+    lengths = np.concatenate([held.lengths for _, held in judged])
+    means = call(
+        "lenskit",
+        "metrics",
+        lists=np.concatenate([found for found, _ in judged]),
+        student=np.arange(len(lengths)).repeat(lengths),
+        item=np.concatenate([held.item for _, held in judged]),
+        repeats=1,
+    )
+    seconds["metrics"] = float(means["seconds"])
+    ndcg = [ranking_metrics(found, held.rows())[NDCG] for found, held in judged]
+    require(np.isclose(np.concatenate(ndcg).mean(), means["ndcg"], atol=1e-6), "LensKit's NDCG is not ours.")
+    by_method = np.reshape([values.mean() for values in ndcg], (len(METHODS), -1)).mean(axis=1)
+    return seconds, dict(zip(METHODS, by_method.tolist(), strict=True))
+
+
+def _walk_vectors(trial: Trial) -> np.ndarray:
+    """Each student's vectors side by side: their own where a metapath has one, else their courses' mean."""
+    views = []
+    for network in (corpus.network for corpus in corpora(trial.task, WHEN)):
+        nodes = network.metapath.nodes
+        sampler = stock.MetapathSampler(network.relations, nodes, stock.WALK_LENGTH)
+        starts = np.flatnonzero(network.degrees(*nodes[:2])).repeat(stock.WALKS_PER_NODE)
+        tokens = sum(sampler.sizes.values())
+        sentences = stock.as_sentences(np.concatenate(sampler.walk(starts)), tokens)
+        vectors = stock.skipgram(sentences, tokens, WHEN.skipgram.dimension)
+        vectors = vectors[sampler.model.start[nodes[0]] : sampler.model.end[nodes[0]]]
+        views.append(normalize(vectors if nodes[0] == "S" else trial.task.matrix @ vectors))
+    return np.hstack(views)
+
+
+def _when(trial: Trial) -> np.ndarray:
+    """No library has WHEN's predictor: this is ALS plus a ridge regression from the students' vectors."""
+    matrix, students, views = trial.task.matrix, trial.cohort.position, _walk_vectors(trial)
+    als = stock.als(matrix, factors=WHEN.factors, regularization=WHEN.regularisation, alpha=WHEN.confidence)
+    seen = matrix.toarray()
+    scores = (1 - WHEN.alpha) * als.user_factors[students] @ als.item_factors.T
+    scores += WHEN.alpha * Ridge().fit(views, seen).predict(views[students])
+    scores[seen[students] > 0] = -np.inf
+    best = np.argpartition(-scores, N)[:, :N]
+    return np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1)), 1).astype(np.int32)
+
+
+def _fkgcf(trial: Trial, semantic: np.ndarray) -> np.ndarray:
+    matrix, quiet = trial.task.matrix, {"verbose": False, "num_threads": 1}
+    fused = ALPHA * semantic + (1 - ALPHA) * similaripy.cosine(matrix.T, k=len(semantic), **quiet).toarray()
+    np.fill_diagonal(fused, 0)
+    fused[fused < np.partition(fused, -NEIGHBOURS)[:, [-NEIGHBOURS]]] = 0
+    seen = csr_matrix(matrix[trial.cohort.position])
+    return stock.picks(similaripy.dot_product(seen, csr_array(fused.T), k=N, filter_cols=seen, **quiet), N)

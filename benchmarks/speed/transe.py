@@ -1,0 +1,67 @@
+"""Training TransE on nine tenths of the course graph, with the same settings on both sides."""
+
+from dataclasses import replace
+from functools import partial
+from statistics import median
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from benchmarks import stock
+from benchmarks.bench import DEFAULTS, Bench
+from benchmarks.rows import Row, apart, lower, require, timed
+from pipeline.embeddings.transe import train
+from pipeline.graph.knowledge import KnowledgeGraph
+from pipeline.models.task import Task
+
+MOST_TESTED = 1000
+MRR_NOISE = 0.05
+"""The share by which our filtered MRR, a mean over three seeds, may lie under the peer's."""
+
+
+def transe(bench: Bench) -> list[Row]:
+    return bench.on_both(_measure)
+
+
+def _measure(bench: Bench, task: Task) -> Row:
+    config = DEFAULTS.models.fkgcf.transe.model_copy(update={"epochs": 3} if bench.quick else {})
+    whole = KnowledgeGraph.of(task.data.catalogue.items["course"])
+    hidden, kept = np.split(np.random.default_rng(0).permutation(whole.triples), [len(whole.triples) // 10])
+    tested = hidden[np.isin(hidden[:, ::2], kept[:, ::2]).all(axis=1)][:MOST_TESTED]
+    graph, seeds = replace(whole, triples=kept), list(range(bench.repeats(3)))
+    train(graph, config.model_copy(update={"epochs": 1}), 0)
+    runs = [timed(partial(train, graph, config, seed)) for seed in seeds]
+    peer = partial(apart, stock.transe, kept, (graph.entities, graph.relations), config.model_dump())
+    sides = {
+        "ours": [(spent, stock.transe_vectors(model)) for spent, model in runs],
+        "peer": peer(seeds, False),
+    }
+    seconds = {side: median(spent for spent, _ in found) for side, found in sides.items()}
+    mrr = {
+        side: float(np.mean([filtered_mrr(*vectors, tested, whole.triples) for _, vectors in found]))
+        for side, found in sides.items()
+    }
+    require(bench.quick or mrr["ours"] >= (1 - MRR_NOISE) * mrr["peer"], f"Our filtered MRR is lower: {mrr}.")
+    return lower(
+        "transe",
+        seconds["ours"],
+        seconds["peer"],
+        "PyKEEN pipeline()",
+        target=3,
+        filtered_mrr=mrr,
+        triples=len(kept),
+        settings=config.model_dump(),
+        peer_after_gc_freeze=peer([0], True)[0][0],
+    )
+
+
+def filtered_mrr(entities: np.ndarray, relations: np.ndarray, tested: np.ndarray, true: np.ndarray) -> float:
+    """Over heads and tails, among all entities but those that make another true triple."""
+    ranks = []
+    for given, asked, sign in (0, 2, 1), (2, 0, -1):
+        distances = cdist(entities[tested[:, given]] + sign * relations[tested[:, 1]], entities)
+        for triple, row in zip(tested, distances, strict=True):
+            own = row[triple[asked]]
+            row[true[(true[:, given] == triple[given]) & (true[:, 1] == triple[1]), asked]] = np.inf
+            ranks.append(1 + np.sum(row < own) + np.sum(row == own) / 2)
+    return float(np.mean(1 / np.array(ranks)))

@@ -1,0 +1,116 @@
+"""Stock libraries, called as their documentation shows. Nothing here uses the pipeline."""
+
+import gc
+import logging
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, csr_matrix
+
+WALKS_PER_NODE, WALK_LENGTH = 1, 100
+SKIPGRAM = {"sg": 1, "window": 5, "negative": 5, "epochs": 1, "min_count": 1, "workers": 1}
+METAPATH2VEC = "1 walk of 100 nodes from each node, window 5, 5 negatives, 1 epoch, gensim's other defaults"
+"""As in StellarGraph's metapath2vec demo. PyG's example and the paper walk far more, and take longer."""
+
+
+class MetapathSampler:
+    """PyTorch Geometric's walks. Tokens number the nodes type by type, in the alphabet's order."""
+
+    def __init__(self, relations: dict[str, csr_array], nodes: str, length: int) -> None:
+        import torch
+        from torch_geometric.nn import MetaPath2Vec
+
+        torch.set_num_threads(1)
+        torch.manual_seed(0)
+        edges, self.sizes = {}, {}
+        for name, matrix in relations.items():
+            a, b = name[0], name[1]
+            pairs = torch.from_numpy(np.array(matrix.nonzero(), np.int64))
+            edges[a, "to", b], edges[b, "to", a] = pairs, pairs.flip(0)
+            self.sizes[a], self.sizes[b] = matrix.shape
+        path = [(a, "to", b) for a, b in pairwise(nodes)]
+        self.model = MetaPath2Vec(edges, 1, path, length - 1, length, num_nodes_dict=self.sizes)
+
+    def walk(self, starts: np.ndarray, batch: int = 8192) -> list[np.ndarray]:
+        import torch
+
+        # The public loader would also draw negative samples, which is not the job.
+        return [self.model._pos_sample(part).numpy() for part in torch.from_numpy(starts).long().split(batch)]
+
+
+def skipgram(sentences: list[list[int]], tokens: int, dimension: int, **settings: Any) -> np.ndarray:
+    """A vector for each token; zeros for one that no sentence holds."""
+    from gensim.models import Word2Vec
+
+    found = Word2Vec(sentences, vector_size=dimension, seed=0, **SKIPGRAM | settings).wv
+    vectors = np.zeros((tokens, dimension), np.float32)
+    vectors[found.index_to_key] = found.vectors
+    return vectors
+
+
+def as_sentences(walks: np.ndarray, tokens: int) -> list[list[int]]:
+    """Without the padding that follows a dead end."""
+    return [walk[(walk >= 0) & (walk < tokens)].tolist() for walk in walks]
+
+
+def transe(
+    triples: np.ndarray, shape: tuple[int, int], settings: dict[str, Any], seeds: list[int], freeze: bool
+) -> list[tuple[float, tuple[np.ndarray, np.ndarray]]]:
+    """For each seed, the seconds that `pipeline()` trains for, and its vectors. Call it in a fresh process:
+    it collects garbage every epoch, at a cost that grows with all that the process holds."""
+    import torch
+    from pykeen.pipeline import pipeline
+    from pykeen.triples import CoreTriplesFactory
+
+    torch.set_num_threads(1)
+    logging.disable(logging.WARNING)
+    training = CoreTriplesFactory.create(torch.from_numpy(triples), *shape)
+
+    def train(seed: int, epochs: int) -> tuple[float, Any]:
+        result = pipeline(
+            training=training,
+            testing=training.clone_and_exchange_triples(training.mapped_triples[:1]),
+            model="TransE",
+            model_kwargs={"embedding_dim": settings["dimension"], "scoring_fct_norm": 2},
+            loss="marginranking",
+            loss_kwargs={"margin": settings["margin"]},
+            optimizer_kwargs={"lr": settings["learning_rate"]},
+            training_kwargs={"num_epochs": epochs, "batch_size": settings["batch_size"], "pin_memory": False},
+            evaluation_kwargs={"batch_size": 1},
+            random_seed=seed,
+            device="cpu",
+            use_tqdm=False,
+        )
+        return result.train_seconds, transe_vectors(result.model)
+
+    train(0, 1)
+    if freeze:
+        gc.freeze()
+    return [train(seed, settings["epochs"]) for seed in seeds]
+
+
+def transe_vectors(model: Any) -> tuple[np.ndarray, np.ndarray]:
+    parts = model.entity_representations[0], model.relation_representations[0]
+    entities, relations = (part(indices=None).detach().numpy() for part in parts)
+    return entities, relations
+
+
+def als(matrix: csr_array, **settings: Any) -> Any:
+    from implicit.cpu.als import AlternatingLeastSquares
+
+    model = AlternatingLeastSquares(num_threads=1, random_state=0, **settings)
+    model.fit(csr_matrix(matrix), show_progress=False)
+    return model
+
+
+def picks(scores: Any, n: int) -> np.ndarray:
+    """The columns of each sparse row's n largest entries, best first; -1 pads a short row."""
+    cells = scores.tocoo()
+    order = np.lexsort((-cells.data, cells.row))
+    order = order[cells.data[order] > 0]
+    row = cells.row[order]
+    place = np.arange(len(row)) - np.searchsorted(row, row)
+    lists = np.full((cells.shape[0], n), -1, np.int32)
+    lists[row[place < n], place[place < n]] = cells.col[order][place < n]
+    return lists
