@@ -9,6 +9,8 @@ from pipeline.snapshot.schema import RECORD_TABLES
 from pipeline.tracking.summary import Summary
 
 FEWEST_NEW_ROWS = 100
+STEADY_GROUP = 50
+"""In a smaller group, chance alone would now and then pass for steering."""
 
 
 class Alert(BaseModel, frozen=True):
@@ -97,7 +99,7 @@ def _lists(now: Summary, before: Summary, limits: Monitoring) -> Iterator[tuple[
 
 def _steering(now: Summary, limits: Monitoring) -> Iterator[tuple[str, str]]:
     for audit in now.audits:
-        gaps = [group.steering - (group.own_gap or 0) for group in audit.groups]
+        gaps = [each.steering - (each.own_gap or 0) for each in audit.groups if each.students >= STEADY_GROUP]
         if audit.named and audit.target == "major" and max(gaps, default=0) > limits.steering:
             differ = f"The first suggested major differs by {audit.attribute}"
             yield "group_steering", f"{differ}, {100 * max(gaps):.0f} points more than students' own choices."

@@ -15,7 +15,7 @@ from pipeline.tracking.drift import distance
 from pipeline.tracking.lists import Lists, label
 from pipeline.tracking.summary import FEWEST, Audit, Group
 
-MOST_GROUPS, HEAD = 24, 0.1
+MOST_GROUPS, HEAD, FIRST_CHOICE = 24, 0.1, 3
 POOLED, UNSTATED = "(other groups together)", "(not stated)"
 
 
@@ -83,6 +83,9 @@ class Exposure:
         lengths = np.where(lists.listed, (lists.items >= 0).sum(axis=1), np.nan)
         fallback = np.where(lists.listed, lists.fallback, np.nan)
         head = in_head[lists.items].sum(axis=1) / lengths
+        if target == "major":
+            # First suggestions are set against first choices, which have the top rating.
+            own = own.where(~(own.rating < FIRST_CHOICE))
         return cls(target, items, lists.items[:, 0], own, quality, fallback, head)
 
     def by(self, grouping: Grouping) -> Audit:
