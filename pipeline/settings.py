@@ -51,7 +51,7 @@ class Settings(Extraction):
     blocked: dict[Literal["course", "activity", "major"], list[str]] = Field(default_factory=dict)
     """For each target, the IDs that are never recommended."""
     economic_bands: bool = False
-    """Read `students.monthly_spend` and use its quartiles in the SES metapath. Otherwise it is not even stored."""
+    """Use the quartiles of `students.monthly_spend` in the SES metapath. Otherwise it is not even stored."""
     evaluation: Evaluation = Evaluation()
     models: ModelSettings = ModelSettings()  # type: ignore[valid-type]
     mlflow: Tracking = Tracking()
@@ -76,6 +76,16 @@ class _AsTyped(yaml.SafeLoader):
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """YAML would silently keep the later of two lines with the same name."""
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                problem = f'"{redact(key.value)}" is given twice'
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return node
 
 
 def load(file: Path | None = None, changes: Iterable[str] = (), **options: Any) -> Settings:
@@ -124,9 +134,19 @@ def _read(file: Path) -> dict[str, Any]:
             raise BadInput(f"{file} uses ${{{match[1]}}}, which is not set in the environment.")
         return os.environ[match[1]]
 
+    given = _without_blanks(given)
     return _anchored(
         _each_text(given, lambda key, text: re.sub(r"\$\{(\w+)\}", variable, text)), file.absolute().parent
     )
+
+
+def _without_blanks(section: dict[str, Any]) -> dict[str, Any]:
+    """A name with nothing under it leaves the default. In a mapping or a scale, a blank has a meaning."""
+    return {
+        name: _without_blanks(part) if isinstance(part, dict) and name not in ("tables", "scale") else part
+        for name, part in section.items()
+        if part is not None
+    }
 
 
 def _parse(text: str | bytes, origin: str) -> Any:
