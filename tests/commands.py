@@ -1,0 +1,26 @@
+"""The command, run in this process, which spares each call the libraries' imports."""
+
+import gc
+import io
+import logging
+import os
+from contextlib import redirect_stderr, redirect_stdout
+from unittest.mock import patch
+
+from pipeline.cli import main
+
+
+def command(*arguments, status=0):
+    """Standard output and standard error. What the command sets for its whole process is put back."""
+    log, out, err = logging.getLogger("pipeline"), io.StringIO(), io.StringIO()
+    logging_before, thresholds = (log.handlers, log.propagate, log.level), gc.get_threshold()
+    umask = os.umask(0o022)
+    try:
+        with patch.dict(os.environ, COLUMNS="250"), redirect_stdout(out), redirect_stderr(err):
+            assert main(list(map(str, arguments))) == status, err.getvalue()
+    finally:
+        os.umask(umask)
+        gc.set_threshold(*thresholds)
+        log.handlers, log.propagate, level = logging_before
+        log.setLevel(level)
+    return out.getvalue(), err.getvalue()

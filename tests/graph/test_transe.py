@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from pipeline.embeddings.transe import TransE, corrupt, stored_vectors
+from pipeline.graph.knowledge import KnowledgeGraph
+from tests.worlds import World, took
+
+
+@pytest.fixture(scope="module")
+def world():
+    """Five subjects of eight courses with two instructors each, and a last course of which nothing is known."""
+    courses = [{"course_id": f"c{n:02}", "subject": f"u{n // 8}"} for n in range(40)] + [{"course_id": "z"}]
+    teaching = [{"course_id": f"c{n:02}", "instructor_id": f"i{n // 4}"} for n in range(40)]
+    return World({"courses": courses, "course_instructors": teaching, "enrollments": [took("s", "z")]})
+
+
+@pytest.fixture(scope="module")
+def graph(world):
+    return KnowledgeGraph.of(world.data.catalogue.items["course"])
+
+
+def test_courses_are_linked_through_their_attributes(graph):
+    assert (len(graph.triples), graph.items, graph.entities, graph.relations) == (80, 41, 41 + 5 + 10, 2)
+
+
+def test_negatives_change_the_head_or_the_tail_and_are_never_true(graph):
+    codes = np.sort(np.ravel_multi_index(graph.triples.T, (graph.entities, graph.relations, graph.entities)))
+    positives = graph.triples.repeat(50, axis=0)
+    negatives = corrupt(positives, graph, codes, np.random.default_rng(0))
+    assert not set(map(tuple, negatives.tolist())) & set(map(tuple, graph.triples.tolist()))
+    changed = negatives != positives
+    assert (changed.sum(axis=1) == 1).all()
+    assert changed.mean(axis=0) == pytest.approx([0.5, 0, 0.5], abs=0.08)
+
+
+def test_courses_are_nearer_the_more_they_share(world, graph):
+    vectors = stored_vectors(world.workshop.store, graph, TransE(), seed=0)
+    assert not vectors[40].any()
+    assert np.linalg.norm(vectors[:40], axis=1) == pytest.approx(1, abs=1e-4)
+    distance, course = np.linalg.norm(vectors[:40, None] - vectors[:40], axis=2), np.arange(40)
+    shared = sum(course[:, None] // size == course // size for size in (8, 4, 1))
+    nothing, subject, both = (distance[shared == count].mean() for count in range(3))
+    assert both + 0.05 < subject < nothing - 0.05

@@ -1,0 +1,114 @@
+"""The promises that every model in the registry keeps."""
+
+from dataclasses import fields, is_dataclass
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy.sparse import csr_array
+
+from pipeline.models.adviser import Adviser, Stamp
+from pipeline.models.registry import MODELS
+from pipeline.packing import digest, pack, unpack
+from pipeline.snapshot.records import tables_of
+from tests.worlds import TODAY, World, own_share, planted, recipe
+
+STUDENTS = 403
+PUBLISHABLE = [name for name in MODELS if recipe(name).publishable]
+every_model = pytest.mark.parametrize("name", MODELS)
+
+
+@pytest.fixture(scope="module")
+def world():
+    return World(planted(STUDENTS))
+
+
+@pytest.fixture(scope="module")
+def twin(world):
+    return World({name: rows[::-1] for name, rows in world.rows.items()}, sort=False)
+
+
+def test_the_registry_has_the_documented_models():
+    assert set(PUBLISHABLE) >= {"popular", "itemknn", "ease", "transitions", "when", "fkgcf", "blend"}
+    assert not recipe("userknn").publishable
+    assert not recipe("when", walks={"all_nodes": True}).publishable
+
+
+@every_model
+def test_finds_planted_structure(world, name):
+    # Only `popular` is told the groups, since every model falls back on it. Chance is one in six.
+    source = World(planted(STUDENTS, programs=True)) if name == "popular" else world
+    assert own_share(source.lists(name)) > 0.9
+
+
+def test_the_planted_structure_is_not_plain_popularity_and_is_enough_for_a_reranker(world):
+    assert own_share(world.lists("popular")) < 0.4
+    assert world.lists("blend") != world.lists("ease")
+
+
+@every_model
+def test_repeats_with_a_seed_in_any_row_order(world, twin, name):
+    assert digest(twin.fit(name)) == digest(world.fit(name))
+
+
+@every_model
+def test_reloads_equal(world, name):
+    adviser, cohort = world.adviser(name), world.data.cohort
+    items, scores = world.fit(name).top(cohort, adviser.edition.rules.standing(cohort), 10)
+    advice = unpack(Adviser, pack(adviser)).advise(cohort)
+    assert np.array_equal(advice.items, items)
+    assert np.array_equal(advice.scores, scores)
+
+
+@every_model
+def test_serves_unseen_students(world, name):
+    taken = ", ".join(f'{{"course_id": "c-course0{n}", "term_id": "T5"}}' for n in range(5))
+    records = [f'{{"enrollments": [{taken}]}}', "{}", '{"enrollments": [{"course_id": "unheard of"}]}']
+    rows = world.adviser(name).answer(
+        *tables_of(records), pa.array(["c", "blank", "odd"]), Stamp("1", "r", TODAY)
+    )
+    assert rows["student_id"].to_pylist() == ["c"] * 10 + ["blank"] * 10 + ["odd"] * 10
+    assert np.isfinite(rows["score"]).all()
+    if name != "popular":
+        assert own_share({"c": rows["course_id"].to_pylist()}) == 1
+
+
+@every_model
+def test_serves_an_empty_block(world, name):
+    nobody = world.data.cohort[0:0]
+    assert world.adviser(name).advise(nobody).items.shape == (0, 10)
+    assert world.fit(name).top(nobody, np.empty((0, 80), np.int8), 10)[0].shape == (0, 10)
+
+
+@every_model
+def test_scores_one_student_exactly_as_in_a_block(world, name):
+    adviser, cohort = world.adviser(name), world.data.cohort
+    together = adviser.advise(cohort)
+    for student in (0, 77, STUDENTS - 1):
+        alone = adviser.advise(cohort[student : student + 1])
+        for field in fields(alone):
+            assert np.array_equal(getattr(alone, field.name)[0], getattr(together, field.name)[student])
+
+
+@every_model
+def test_a_list_longer_than_the_catalogue_holds_all_that_is_eligible(world, name):
+    assert {len(set(items)) for items in world.lists(name, top_n=150).values()} == {80 - 10}
+
+
+def sizes(value):
+    if isinstance(value, np.ndarray | csr_array):
+        return set(value.shape)
+    if is_dataclass(value):
+        value = [getattr(value, field.name) for field in fields(value)]
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return {size for part in parts for size in sizes(part)}
+
+
+@every_model
+def test_only_a_model_that_is_never_published_holds_students(world, name):
+    stored = pack(world.adviser(name))
+    holds = STUDENTS in sizes(world.fit(name)) or any(
+        key.tobytes() in stored for key in world.data.cohort.key[:20]
+    )
+    assert holds == (name not in PUBLISHABLE)
+    assert b"-student0" not in stored

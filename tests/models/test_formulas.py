@@ -1,0 +1,191 @@
+"""Each model against its formula, written densely."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import cosine_similarity
+
+from pipeline.kernels.products import rows_of
+from pipeline.models import transitions
+from pipeline.models.fkgcf import item_vectors
+from pipeline.models.tuning import climb
+from pipeline.models.when.fusion import Fusion
+from pipeline.models.when.predictor import Loss, factorise
+from pipeline.models.when.views import LeftOut, Views, student_views
+from tests.worlds import World, planted, recipe, took
+
+STUDENTS, ITEMS = 70, 14
+dice = random.Random(0)
+ORDERS = [dice.sample(range(ITEMS), dice.randint(2, 8)) for _ in range(STUDENTS)]
+TAKEN = np.array([np.isin(range(ITEMS), order) for order in ORDERS], float)
+RATINGS = TAKEN * np.random.default_rng(0).uniform(1, 5, TAKEN.shape)
+
+
+def source(rated):
+    enrollments = [
+        took(f"s{s:02}", f"c{c:02}", sequence=step // 2, rating=RATINGS[s, c] if rated else None)
+        for s, order in enumerate(ORDERS)
+        for step, c in enumerate(order)
+    ]
+    courses = [{"course_id": f"c{c:02}", "subject": f"u{c % 3}", "hours": c} for c in range(ITEMS)]
+    return World({"enrollments": enrollments, "courses": courses})
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return source(rated=False)
+
+
+@pytest.fixture(scope="module")
+def rated():
+    return source(rated=True)
+
+
+def scores(world, name, **settings):
+    return world.fit(name, **settings).scores(world.data.cohort)
+
+
+def nearest(similarity, k):
+    others = similarity * (1 - np.eye(len(similarity)))
+    return others * (others >= np.sort(others)[:, [-k]])
+
+
+def assert_neighbourhood_model(world, model, similarity):
+    sums, weights = RATINGS @ similarity.T, TAKEN @ similarity.T
+    assert np.allclose(model.scores(world.data.cohort), sums, atol=1e-3)
+    known = weights > 0
+    assert np.allclose(model.ratings(world.data.cohort)[known], sums[known] / weights[known], atol=1e-3)
+
+
+def test_ease(plain):
+    inverse = np.linalg.inv(TAKEN.T @ TAKEN + 7 * np.eye(ITEMS))
+    weights = np.eye(ITEMS) - inverse / inverse.diagonal()
+    assert np.allclose(scores(plain, "ease", regularisation=7), TAKEN @ weights, atol=1e-4)
+
+
+def test_ease_in_blocks_is_near_exact_ease():
+    world = World(planted(400))
+    exact, blocked = (scores(world, "ease", regularisation=100, exact_up_to=limit) for limit in (80, 40))
+    assert 0.9 < np.corrcoef(exact.ravel(), blocked.ravel())[0, 1] < 0.99999
+
+
+def test_item_knn(rated, plain):
+    assert_neighbourhood_model(
+        rated, rated.fit("itemknn", neighbours=4), nearest(cosine_similarity(RATINGS.T), 4)
+    )
+    everyone = nearest(cosine_similarity(TAKEN.T), ITEMS)
+    assert np.allclose(scores(plain, "itemknn", neighbours=ITEMS), TAKEN @ everyone.T, atol=1e-4)
+    assert plain.fit("itemknn").ratings(plain.data.cohort) is None
+
+
+@pytest.mark.parametrize("k", [5, STUDENTS])
+def test_user_knn(plain, k):
+    cosines = cosine_similarity(TAKEN).round(9) * (1 - np.eye(STUDENTS))
+    ordered = np.sort(np.pad(cosines, ((0, 0), (1, 0)), constant_values=-1))
+    untied = ordered[:, -k] > ordered[:, -k - 1]
+    assert untied.sum() > 10
+    assert np.allclose(
+        scores(plain, "userknn", neighbours=k)[untied], (nearest(cosines, k) @ TAKEN)[untied], atol=1e-4
+    )
+
+
+def test_literal_fkgcf(rated):
+    settings = {"alpha": 0.6, "neighbours": 5, "rescale": False}
+    vectors = item_vectors(rated.task(), recipe("fkgcf", **settings).configs["fkgcf"])
+    fused = 0.6 / (1 + cdist(vectors, vectors)) + 0.4 * cosine_similarity(RATINGS.T)
+    assert_neighbourhood_model(rated, rated.fit("fkgcf", **settings), nearest(fused, 5))
+
+
+def test_fkgcf_without_its_graph_is_item_knn(rated):
+    assert np.allclose(scores(rated, "fkgcf", alpha=0, neighbours=4), scores(rated, "itemknn", neighbours=4))
+
+
+def test_transitions(plain):
+    follows, chances, evidence = np.zeros((ITEMS, ITEMS)), np.zeros(ITEMS), np.zeros((STUDENTS, ITEMS))
+    for student, order in enumerate(ORDERS):
+        steps = [order[start : start + 2] for start in range(0, len(order), 2)][::-1]
+        for age, step in enumerate(steps):
+            evidence[student, step] = 0.3**age
+            for gap, earlier in enumerate(steps[age + 1 : age + 1 + transitions.REACH]):
+                weight = (0.2 + 0.5 ** (age / transitions.HALF_LIFE_STEPS)) * 0.4**gap
+                follows[np.ix_(earlier, step)] += weight
+                chances[earlier] += weight
+    expected = evidence @ (follows / (chances[:, None] + transitions.SHRINK))
+    assert np.allclose(scores(plain, "transitions", decay=0.3), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("targets", "unobserved", "observed"), [(TAKEN, 1, 12), (RATINGS - 3 * TAKEN, 0, 1)])
+def test_whens_fold_in_is_the_ridge_solution(targets, unobserved, observed):
+    matrix, loss = csr_array(targets.astype(np.float32)), Loss(unobserved, observed, 3, steps=30)
+    fixed = np.random.default_rng(0).standard_normal((ITEMS, 4), np.float32)
+    found = np.zeros(targets.shape, np.float32)
+    # With no free factor, the item vectors are the fixed ones.
+    factorise(matrix, fixed, 0, 0, loss, seed=0).add(rows_of(matrix), 1, found)
+    for row, taken, predicted in zip(targets, TAKEN, found, strict=True):
+        weighted = fixed.T * np.where(taken, observed, unobserved)
+        assert np.allclose(
+            predicted, fixed @ np.linalg.solve(weighted @ fixed + 3 * np.eye(4), weighted @ row), atol=2e-2
+        )
+
+
+def test_a_left_out_view_is_that_of_the_record_without_the_choice(plain):
+    spaces, cohort = plain.fit("when").spaces, plain.data.cohort
+    choices, dimension = cohort.choices("course"), spaces[0].vectors["K"].shape[1]
+    for entry in (0, 40):
+        without = cohort.with_history("course", choices.where(np.arange(len(choices.item)) != entry))
+        expected = student_views(spaces, without, dimension)[choices.student[[entry]]]
+        found = LeftOut(spaces, cohort, "course", dimension)[np.array([entry])]
+        assert np.allclose(found.sums, expected.sums, atol=1e-5)
+        assert np.array_equal(found.counts, expected.counts)
+
+
+def fused(fusion, views):
+    """The three functions, node by node in double precision."""
+    squash, nodes = np.tanh if fusion.kind == "nonlinear" else np.asarray, []
+    for sums, counts in zip(views.sums.transpose(1, 0, 2), views.counts.T, strict=True):
+        present, total = np.flatnonzero(counts), np.zeros(sums.shape[1])
+        for path in present:
+            a, c = fusion.attention[path]
+            weight = 1 / len(present) if fusion.kind == "simple" else np.exp(a) * float(counts[path]) ** c
+            total += weight * squash(sums[path] / counts[path] @ fusion.maps[path] + fusion.biases[path])
+        nodes.append(squash(total))
+    return np.array(nodes)
+
+
+@pytest.mark.parametrize("kind", ["simple", "personalised", "nonlinear"])
+def test_fusion_matches_its_formula_and_finite_differences(kind):
+    generator = np.random.default_rng(0)
+
+    def normal(*shape):
+        return generator.standard_normal(shape, np.float32) / 2
+
+    counts = np.array([[0, 1, 3, 0, 2], [0, 4, 1, 2, 2]], np.float32)
+    views, slope = Views(normal(2, 5, 3) * counts[..., None], counts), normal(5, 3)
+    fusion = Fusion(kind, normal(2, 3, 3), normal(2, 3), normal(2, 2))
+    assert np.allclose(fusion(views), fused(fusion, views), atol=1e-5)
+    exact = replace(
+        fusion, **{name: getattr(fusion, name).astype(float) for name in ("maps", "biases", "attention")}
+    )
+    before = fused(exact, views)
+    for parameter, gradient in zip(
+        exact.parameters, fusion.gradients(views, fusion._forward(views), slope), strict=True
+    ):
+        for cell in np.ndindex(parameter.shape):
+            parameter[cell] += 1e-6
+            assert ((fused(exact, views) - before) * slope).sum() / 1e-6 == pytest.approx(
+                gradient[cell], abs=1e-3
+            )
+            parameter[cell] -= 1e-6
+
+
+def test_tuning_climbs_to_the_peak_and_ignores_noise():
+    grid = {"up": [1, 2, 3, 4, 5], "down": [1, 2, 3, 4, 5], "flat": [1, 2, 3]}
+
+    def quality(at):
+        return 50 - abs(at["up"] - 4) - abs(at["down"] - 1) + at["flat"] * 1e-4
+
+    assert climb({"up": 2, "down": 3, "flat": 2}, grid, quality) == {"up": 4, "down": 1, "flat": 2}
