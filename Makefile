@@ -1,10 +1,10 @@
 PYTHON ?= python3
-BIN := .venv/bin
-READY := .venv/.installed
-TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
-TORCH := $(shell sed -n 's/^torch==\([^ ]*\).*/\1/p' requirements.txt)
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+TORCH := $(shell sed -n 's/^torch==//p' requirements.txt)
 
-.PHONY: demo test test-ops lint install
+.PHONY: demo test test-ops lint install cpu-torch
 
 demo: $(READY)
 	$(BIN)/nextterm demo
@@ -23,12 +23,15 @@ lint: $(READY)
 
 install: $(READY)
 
-# The default build of torch brings several GB of CUDA, so a CPU build goes in first where one can be had.
 $(READY): requirements.txt pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --no-deps --no-index torch==$(TORCH)+cpu 2>/dev/null \
-		|| $(BIN)/pip install -q --no-deps --retries 1 --index-url "$(TORCH_INDEX)" torch==$(TORCH)+cpu \
-		|| echo "No CPU build of torch was found, so the default build is installed."
+	$(MAKE) -s cpu-torch
 	$(BIN)/pip install -q -r requirements.txt
 	$(BIN)/pip install -q --no-deps -e .
 	touch $@
+
+# The default build of torch brings several GB of CUDA. A CPU build goes in first: from TORCH_INDEX, if that
+# names PyTorch's CPU index, or else from pip's find-links.
+cpu-torch:
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q --no-deps $(if $(TORCH_INDEX),--index-url "$(TORCH_INDEX)",--no-index) \
+		torch==$(TORCH)+cpu 2>/dev/null || echo "No CPU build of torch is at hand, so the default one is used."

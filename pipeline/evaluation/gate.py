@@ -67,6 +67,10 @@ def decide(
         return verdict(incumbent, None, f"{incumbent} stays: it has no sound challenger.")
     gain = outcome.lead(challenger, incumbent)
     numbers = f"{gain.mean:+.4f} in {outcome.metric}, 95% interval {gain.low:+.4f} to {gain.high:+.4f}"
+    if results[challenger].model == results[incumbent].model and gain.low == gain.high == 0:
+        return verdict(
+            challenger, challenger, f"The changed settings make no difference to {challenger} here.", gain
+        )
     if (gain.low or 0) > 0:
         return verdict(
             challenger, challenger, f"{challenger} is clearly better than {incumbent}: {numbers}.", gain

@@ -118,6 +118,21 @@ def entry_dots(rows: Rows, left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
+def overlaps(features: Rows, width: int, pattern: Rows) -> np.ndarray:
+    """`features @ features.T` at the entries of `pattern` alone."""
+    dots, own = np.zeros(len(pattern.indices), np.float32), np.zeros(width, np.float32)
+    for row in range(len(pattern.indptr) - 1):
+        cells = slice(features.indptr[row], features.indptr[row + 1])
+        own[features.indices[cells]] = features.data[cells]
+        for entry in range(pattern.indptr[row], pattern.indptr[row + 1]):
+            other = pattern.indices[entry]
+            for cell in range(features.indptr[other], features.indptr[other + 1]):
+                dots[entry] += own[features.indices[cell]] * features.data[cell]
+        own[features.indices[cells]] = 0
+    return dots
+
+
+@njit(cache=True, nogil=True)
 def grouped_dots(
     profiles: Rows, features: Rows, group: np.ndarray, picks: np.ndarray, out: np.ndarray
 ) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pipeline.kernels.neighbours import product, values_at
-from pipeline.kernels.products import Rows, largest_terms, offsets, owners, rows_of
+from pipeline.kernels.products import Rows, largest_terms, offsets, overlaps, rows_of
 from pipeline.ranking.codes import REASONS
 from pipeline.ranking.popularity import SMALLEST_GROUP, Popularity
 from pipeline.snapshot.catalogue import Catalogue
@@ -75,14 +75,15 @@ def shared_fact(catalogue: Catalogue, target: str, links: csr_array) -> np.ndarr
         name: "similar_content" for name in facts if name.startswith("tag:") or name == "required_course"
     }
     telling |= {"department": "same_department"}
-    codes, items = np.full(links.nnz, UNSAYABLE), owners(links.indptr)
+    codes = np.full(links.nnz, UNSAYABLE)
     for name, code in telling.items():
-        todo = np.flatnonzero(codes == UNSAYABLE) if name in facts else []
-        for start in range(0, len(todo), 2**18):
-            at = todo[start : start + 2**18]
-            common = facts[name][items[at]].multiply(facts[name][links.indices[at]]).tocsr()
-            codes[at[np.diff(common.indptr) > 0]] = CODE[code]
+        if name in facts:
+            codes = either(codes, np.where(in_common(facts[name], links) > 0, CODE[code], UNSAYABLE))
     return codes
+
+
+def in_common(features: csr_array, links: csr_array) -> np.ndarray:
+    return overlaps(rows_of(features), features.shape[1], rows_of(links))
 
 
 def either(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -6,14 +6,20 @@ from functools import cache
 from typing import Annotated, Any, Literal
 
 import pyarrow as pa
-from pydantic import BeforeValidator, ConfigDict, TypeAdapter, ValidationError, create_model
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 
 from pipeline.errors import BadInput
 from pipeline.snapshot.schema import DATE, FLAG, LAYOUTS, NUMBER, RECORD_TABLES, STATUSES, TEXT, WHOLE, Tables
 
 MOST_CHARACTERS = 5_000_000
 """In one record."""
-_TYPES: dict[pa.DataType, Any] = {TEXT: str, NUMBER: float, WHOLE: int, FLAG: bool, DATE: date}
+_TYPES: dict[pa.DataType, Any] = {
+    TEXT: str,
+    NUMBER: float,
+    WHOLE: Annotated[int, Field(gt=-(2**63), lt=2**63)],
+    FLAG: bool,
+    DATE: date,
+}
 
 
 def tables_of(records: Sequence[str]) -> tuple[Tables, pa.Array]:
@@ -40,7 +46,9 @@ def tables_of(records: Sequence[str]) -> tuple[Tables, pa.Array]:
 
 @cache
 def _reader() -> TypeAdapter:
-    config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+    config = ConfigDict(
+        extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False
+    )
     blank = BeforeValidator(lambda value: None if value == "" else value)
     spelling = BeforeValidator(lambda value: str(value).strip().lower().replace(" ", "_") if value else None)
     tables: dict[str, Any] = {}

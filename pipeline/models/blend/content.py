@@ -1,14 +1,16 @@
 """What an item is like before anyone has chosen it: its facts and its wording, in any language."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
 from pipeline.kernels.neighbours import keep_top, product
 from pipeline.kernels.products import Rows, grouped_dots, offsets, owners, rows_of
-from pipeline.ranking.reasons import CODE, UNSAYABLE, Ground, either, shared_fact
+from pipeline.ranking.reasons import CODE, UNSAYABLE, Ground, either, in_common, shared_fact
 from pipeline.snapshot.catalogue import Catalogue, Items
 from pipeline.store import Store, step_name
 
@@ -23,6 +25,8 @@ FACETS = {
 """Each with the beginnings of the names of the relations that it holds."""
 NEAREST, TERMS, CHARACTERS = 40, 48, 1000
 ALIKE_IN_WORDING = 0.3
+WORD = r"(?=([\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]{2}|\b[^\W\d_]{4,}))"
+"""Four letters or more; or any two characters, in scripts that have short words or no spaces."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,11 @@ class Content:
             )
             for facet, relations in FACETS.items()
         }
-        counts |= {"title": _ngrams(items.titles), "description": _ngrams(items.descriptions)}
+        # Runs of one to three characters need no knowledge of where a language's words end.
+        texts = {"title": items.titles, "description": items.descriptions}
+        counts |= {
+            facet: _terms(text, analyzer="char_wb", ngram_range=(1, 3)) for facet, text in texts.items()
+        }
         parts = [_tf_idf(matrix) for matrix in counts.values()]
         features = hstack(parts, format="csr")
         facet = np.repeat(np.arange(len(parts), dtype=np.int8), [part.shape[1] for part in parts])
@@ -71,26 +79,32 @@ class Content:
         return means
 
     def ground(self, catalogue: Catalogue, target: str) -> Ground:
+        items, nearest = catalogue.items[target], self.nearest
         wording = self.features[:, np.flatnonzero(self.facet >= list(FACETS).index("title"))]
-        overlap = wording[owners(self.nearest.indptr)].multiply(wording[self.nearest.indices]).sum(axis=1)
-        alike = np.where(overlap >= ALIKE_IN_WORDING, CODE["similar_content"], UNSAYABLE)
-        return Ground.of(self.nearest, either(shared_fact(catalogue, target, self.nearest), alike), target)
+        # Shared letters make a fair guess but no statement: Sociology is not like Biology.
+        words = _terms(
+            pc.binary_join_element_wise(items.titles, items.descriptions, " ", null_handling="replace"),
+            token_pattern=WORD,
+        )
+        alike = (in_common(wording, nearest) >= ALIKE_IN_WORDING) & (in_common(words, nearest) > 0)
+        codes = either(
+            shared_fact(catalogue, target, nearest), np.where(alike, CODE["similar_content"], UNSAYABLE)
+        )
+        return Ground.of(nearest, codes, target)
 
 
-def _ngrams(texts: pa.Array) -> csr_array:
-    """Runs of one to three characters, which need no knowledge of where a language's words end."""
+def _terms(texts: pa.Array, **splitting: Any) -> csr_array:
+    """Items by the terms of their texts, less those that too many items have to tell any apart."""
     if texts.null_count == len(texts):
         return csr_array((len(texts), 0), dtype=np.float32)
     from sklearn.feature_extraction.text import HashingVectorizer
 
-    hasher = HashingVectorizer(
-        analyzer="char_wb", ngram_range=(1, 3), binary=True, norm=None, dtype=np.float32
-    )
+    hasher = HashingVectorizer(binary=True, norm=None, dtype=np.float32, **splitting)
     counts = csr_array(hasher.transform([text[:CHARACTERS] for text in texts.fill_null("").to_pylist()]))
-    common = np.bincount(counts.indices, minlength=counts.shape[1]) > max(
-        min(len(texts) // 2, 200), len(texts) // 10
-    )
-    return counts[:, np.flatnonzero(~common)]
+    holders = np.bincount(counts.indices, minlength=counts.shape[1])
+    return counts[
+        :, np.flatnonzero((holders > 1) & (holders <= max(min(len(texts) // 2, 200), len(texts) // 10)))
+    ]
 
 
 def _tf_idf(counts: csr_array) -> csr_array:

@@ -1,0 +1,63 @@
+"""What the blend learns about items beside its members' weights."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from pipeline.kernels.neighbours import keep_top, product
+from pipeline.kernels.products import unit
+from pipeline.models.blend.content import FACETS, Content
+from pipeline.models.task import Task
+from pipeline.models.transitions import freshness
+from pipeline.snapshot.cohort import UNDATED, group_means
+
+KEEP = 100
+
+
+def two_steps(task: Task) -> csr_array:
+    """The chance that a walk from an item, through one of its students, ends at another item.
+
+    A student who chose few items weighs more here than in a cosine.
+    """
+    counts, scale = (
+        product(task.takers, unit(task.choices.rows()).matrix(task.items)),
+        1 / (task.popularity.counts + 3),
+    )
+    return keep_top(lambda span: counts(span) * scale[span, None], (task.items, task.items), KEEP)
+
+
+def item_traits(task: Task, content: Content) -> dict[str, np.ndarray]:
+    """Features of the item alone."""
+    choices, facts, students = task.choices, task.data.catalogue.items[task.target].facts, len(task.cohort)
+    fresh, counts = freshness(task), np.log1p(task.popularity.counts)
+    latest = fresh >= 1
+    years = np.where(
+        choices.time == UNDATED, np.nan, (choices.time - task.cohort.first_day[choices.student]) / 365
+    )
+    if not task.data.catalogue.dated:
+        years = 1 - (choices.age + 0.5) / choices.lengths[choices.student]
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        known = values[~np.isnan(values)]
+        return group_means(
+            choices.item, values, task.items, float(known.mean()) if len(known) else 0, weight=3
+        )
+
+    def rank(name: str) -> np.ndarray:
+        """Where a fact's value stands in the order of its values, from 1; 0 for none."""
+        return facts[name] @ np.arange(1, facts[name].shape[1] + 1) if name in facts else np.zeros(task.items)
+
+    others = content.of_others(counts)
+    traits = {
+        "popular:count": counts,
+        "popular:latest": np.bincount(choices.item[latest], minlength=task.items) / students,
+        "popular:trend": mean(fresh),
+        "popular:latest_share": mean(latest.astype(np.float32)),
+        "popular:year": mean(years),
+        "popular:mark": mean(choices.mark),
+        "popular:breadth": mean(np.log1p(choices.lengths, dtype=np.float32)[choices.student]),
+        "level": rank("level"),
+        "prerequisites": np.diff(task.data.regulations[task.target].prerequisites.groups),
+        "others": 0.02 * np.maximum(others, 0).mean(axis=0),
+        **{f"others_by_{facet}": part for facet, part in zip(FACETS, others, strict=True)},
+    }
+    return {name: trait.astype(np.float32) for name, trait in traits.items()}

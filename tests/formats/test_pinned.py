@@ -1,0 +1,74 @@
+"""What each release stored must open whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from pipeline.errors import BadInput
+from pipeline.publish.tables import checked
+from pipeline.settings import load
+from pipeline.snapshot.snapshot import Snapshot
+from pipeline.stages.explain import Student, records
+from pipeline.stages.night import Evaluated, Night, Plan, Registered
+from pipeline.stages.register import adviser_of
+from pipeline.tracking.bundle import Bundle
+
+PINNED = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
+MODELS = [model for folder in PINNED for model in sorted((folder / "models").iterdir())]
+
+
+@pytest.fixture(params=PINNED, ids=lambda folder: folder.name)
+def pinned(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "copy", symlinks=True)
+
+
+def published(folder):
+    return Night(load(workdir=str(folder / "work"))).published
+
+
+def answers(folder):
+    return json.loads((folder / "answers.json").read_text())
+
+
+def test_the_first_format_is_pinned():
+    assert "v1" in [folder.name for folder in PINNED]
+
+
+def test_a_snapshot_opens_with_the_content_that_named_it(pinned):
+    night = published(pinned)
+    digest = night.need(Plan).snapshot
+    assert Snapshot.of(Snapshot.load(night.store, digest).tables).digest == digest
+    asked = answers(pinned)["records"]
+    assert records(night, [row["student_id"] for row in asked]) == asked
+
+
+def test_a_published_run_opens_and_meets_the_contract(pinned):
+    night = published(pinned)
+    manifest = night.publisher.current()
+    tables = checked(manifest, {name: night.publisher.read(night.run_id, name) for name in manifest.rows})
+    assert {name: len(table) for name, table in tables.items()} == manifest.rows
+    for target, champion in night.need(Registered).champions.items():
+        assert champion.recipe.renewed().model == manifest.targets[target].model
+        assert adviser_of(night.store, champion.trained, champion.edition).trained.model.target == target
+        assert night.need(Evaluated).comparisons[target].verdict.promoted
+    first = tables["course_recommendations"].to_pylist()[0]
+    assert "rank 1" in Student.find(night, first["student_id"]).why(first["course_id"])[0]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.parent.name}-{path.name}")
+def test_a_model_gives_the_answers_it_gave(model):
+    stored = answers(model.parent.parent)
+    asked = pd.DataFrame(stored["records"])
+    given = Bundle.read(model).answer(asked.student_id.tolist(), asked.record.tolist()).to_pandas()
+    expected = pd.DataFrame(stored["answers"][model.name])
+    pd.testing.assert_frame_equal(given.astype({"as_of": str}), expected, check_dtype=False, rtol=1e-3)
+
+
+def test_a_model_from_a_later_release_is_refused(pinned):
+    about = pinned / "models" / "ease" / "about.json"
+    about.write_text(json.dumps(json.loads(about.read_text()) | {"format": 999}))
+    with pytest.raises(BadInput, match="Upgrade nextterm"):
+        Bundle.read(about.parent)
