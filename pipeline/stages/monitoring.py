@@ -148,8 +148,12 @@ class Monitor:
                 self.summary.lists[target] = found
 
     def _changes(self) -> None:
+        if not (last := self.before and self.night.publisher.manifest(self.before.run_id)):
+            return
+        # The same versions give the same students the same lists, which need not be read again.
+        same = (last.snapshot, last.targets) == (self.manifest.snapshot, self.manifest.targets)
         for target, tonight in self._lists.items():
-            earlier = self.before and self._published(self.before.run_id, target, self.output.students)
+            earlier = tonight if same else self._published(last.run_id, target, self.output.students)
             if earlier and (found := lists.change(tonight, earlier)):
                 self.summary.changes[target] = found
 

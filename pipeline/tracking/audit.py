@@ -16,6 +16,8 @@ from pipeline.tracking.lists import Lists, label
 from pipeline.tracking.summary import FEWEST, Audit, Group
 
 MOST_GROUPS, HEAD, FIRST_CHOICE = 24, 0.1, 3
+NOTABLE = 0.05
+"""With less steering, the most favoured item would be a matter of chance."""
 POOLED, UNSTATED = "(other groups together)", "(not stated)"
 
 
@@ -102,7 +104,7 @@ class Exposure:
             steering = distance(ours, others) if min(ours.sum(), others.sum()) >= FEWEST else 0
             lead = ours / max(ours.sum(), 1) - others / max(others.sum(), 1)
             lead[(ours < FEWEST) | (ours.sum() - ours < FEWEST) & (ours < ours.sum())] = 0
-            favoured = int(np.argmax(lead)) if steering and lead.max() > 0 else None
+            favoured = int(np.argmax(lead)) if steering >= NOTABLE and lead.max() > 0 else None
             own_gap = None if too_few_choosers[at] else distance(chosen[at], chosen.sum(axis=0) - chosen[at])
             groups.append(
                 Group(

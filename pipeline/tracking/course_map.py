@@ -11,6 +11,7 @@ from pipeline.store import Store, step_name
 from pipeline.tracking.lists import label
 
 MOST_COURSES, FEWEST_COURSES, NEIGHBOURS, STEPS, COLOURS = 400, 10, 8, 200, 8
+LOOSE = 0.6
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def course_map(store: Store, vectors: np.ndarray, items: Items, tables: Tables) 
     if len(known) < FEWEST_COURSES:
         return None
     shown = np.sort(np.random.default_rng(0).permutation(known)[:MOST_COURSES])
-    name = step_name("map", vectors[shown], NEIGHBOURS, STEPS)
+    name = step_name("map", vectors[shown], NEIGHBOURS, STEPS, LOOSE)
     places = store.keep(name, np.ndarray, lambda: lay_out(vectors[shown]))
     courses = table_of(tables, "courses")
     column = min(("subject", "department"), key=lambda name: courses[name].null_count)
@@ -53,7 +54,8 @@ def lay_out(vectors: np.ndarray) -> np.ndarray:
         lengths = (places**2).sum(axis=1)
         near = 1 / (1 + lengths[:, None] + lengths - 2 * places @ places.T)
         np.fill_diagonal(near, 0)
-        pull = ((4 if step < STEPS // 3 else 1.5) * affinity - near / near.sum()) * near
+        # Strong attraction first gathers the clusters, and weak attraction then opens them for the eye.
+        pull = ((4 if step < STEPS // 3 else LOOSE) * affinity - near / near.sum()) * near
         speed = 0.8 * speed + size / 4 * (pull @ places - pull.sum(axis=1)[:, None] * places)
         places += speed
     return (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)

@@ -89,5 +89,6 @@ def _panel(axes: "Axes", sweep: Sweep, series: dict[str, list[Point]], metric: s
         lows, highs = [each.low or 0 for each in found], [each.high or 0 for each in found]
         axes.vlines(places, lows, highs, color=line.get_color(), alpha=0.4)
     axes.set_xticks(range(len(values)), values, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_xlim(-0.5, len(values) - 0.5)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)
