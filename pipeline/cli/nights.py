@@ -50,9 +50,8 @@ def write_demo(options: Namespace) -> Settings:
 
 def demo(options: Namespace) -> None:
     settings = write_demo(options)
-    print(
-        f"Wrote a synthetic university to {settings.workdir / 'sis.db'}, and its settings to {FILE_NAME} beside it."
-    )
+    database = settings.workdir / "sis.db"
+    print(f"Wrote a synthetic university to {database}, and its settings to {FILE_NAME} beside it.")
     if not options.generate_only:
         # The demo may be asked for at a smaller size than last time.
         options.accept_shrink = True

@@ -54,9 +54,7 @@ def forget(options: Namespace) -> None:
     found = forget(Night(settings_of(options)), students)
     print(f"Erased {found} of the {len(students)} given. All of them are kept out of later extracts.")
     if found < len(students):
-        print(
-            "The rest were in no kept snapshot: unknown, opted out or forgotten before. IDs must match exactly."
-        )
+        print("The rest are unknown, opted out or already forgotten. IDs must match exactly.")
 
 
 def _notes(found: dict[str, Any]) -> list[str]:

@@ -133,11 +133,11 @@ class Publisher:
             self._everywhere(f"Publishing run {run_id}", switch)
             return run
 
-    def prune(self) -> list[str]:
-        """Remove old runs and what killed runs left. Returns the runs that left the work folder."""
+    def prune(self, spared: Collection[str] = ()) -> list[str]:
+        """Remove other old runs, and what killed runs left. Returns the runs that left the work folder."""
         with self._locked():
             before = self.runs()
-            needed = [run.run_id for run in (self.current(), self.rollback_target()) if run]
+            needed = [*spared, *(run.run_id for run in (self.current(), self.rollback_target()) if run)]
             self._everywhere("Pruning", lambda destination: destination.prune(self.config.keep_runs, needed))
             return [run.run_id for run in before if not self.manifest(run.run_id)]
 

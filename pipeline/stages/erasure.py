@@ -1,7 +1,7 @@
 """Forgetting students: the one change that is ever made to a kept snapshot or run."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +13,7 @@ from pipeline.snapshot.snapshot import ROW_GROUP
 from pipeline.stages import locks
 from pipeline.stages.forgotten import Forgotten
 from pipeline.stages.night import Night, Outdated
+from pipeline.stages.places import check_places, our_files
 from pipeline.store import Store, _loaded
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ def forget(night: Night, students: Sequence[str]) -> int:
         raise BadInput(f"There is no work folder {workdir}. Give the --workdir or --config of your runs.")
     if not all(students):
         raise BadInput("A student ID is empty. Give each ID exactly as the source has it.")
+    check_places(night.settings)
     with night.locked(), locks.handling_students(workdir, alone=True):
         forgotten = Forgotten(workdir)
         for run in night.unfinished():
@@ -51,7 +53,8 @@ def finish_erasing(night: Night) -> None:
 def _erase(night: Night, forgotten: Forgotten, given: Sequence[str]) -> tuple[set[str], list[str]]:
     """Who was found, and what could not be reached. One destination that is down holds up nothing else."""
     store, folder, problems = night.store, Store(str(night.settings.workdir)), []
-    files = [*_personal_files(store, "snapshots"), *_personal_files(folder, "set-aside")]
+    set_aside = [f"set-aside/{file.name}" for file in night.settings.workdir.glob("set-aside/*")]
+    files = [*_personal(store, our_files(store, "snapshots")), *_personal(folder, set_aside)]
     everyone = distinct([])
     for home, name in files:
         everyone = distinct([everyone, home.read_table(name, columns=["student_id"])["student_id"]])
@@ -65,10 +68,10 @@ def _erase(night: Night, forgotten: Forgotten, given: Sequence[str]) -> tuple[se
         problems.append(str(error))
     for home, name in files:
         _erase_rows(home, name, found)
-    for digest in store.names("snapshots"):
-        _recount(store, f"snapshots/{digest}")
-    for name in DERIVED:
-        store.remove(name)
+    for snapshot in {name.rpartition("/")[0] for home, name in files if home is store}:
+        _recount(store, snapshot)
+    if derived := [store.path(name) for kind in DERIVED for name in our_files(store, kind)]:
+        store.fs.rm(derived)
     forgotten.record([], erased=True)
     try:
         night.pool.everywhere(_clear_memory, wait=False)
@@ -77,11 +80,10 @@ def _erase(night: Night, forgotten: Forgotten, given: Sequence[str]) -> tuple[se
     return set(found.to_pylist()), problems
 
 
-def _personal_files(home: Store, folder: str) -> list[tuple[Store, str]]:
+def _personal(home: Store, names: Iterable[str]) -> list[tuple[Store, str]]:
     """The tables that name students. The partial files of killed writers are removed on the way."""
     found = []
-    for path in home.fs.find(home.path(folder)):
-        name = path.removeprefix(f"{home.path()}/")
+    for name in names:
         if name.rpartition("/")[2].startswith("."):
             home.remove(name)
         elif name.endswith(".parquet"):

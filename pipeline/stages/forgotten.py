@@ -1,4 +1,4 @@
-"""The students who asked to be forgotten, as keyed hashes: enough to recognise an ID, and not to list them."""
+"""Students who asked to be forgotten, as keyed hashes: enough to recognise an ID, and not to list them."""
 
 import hmac
 from collections.abc import Iterable

@@ -225,7 +225,8 @@ class Night:
 
     def runs(self) -> list["Night"]:
         """Every run that has records in the store."""
-        return [Night(self.settings, name) for name in self.store.names("runs") if re.fullmatch(RUN_ID, name)]
+        runs = (Night(self.settings, name) for name in self.store.names("runs") if re.fullmatch(RUN_ID, name))
+        return [run for run in runs if any(self.store.exists(run.path(kind)) for kind in (Plan, Failed))]
 
     def unfinished(self) -> list["Night"]:
         return [run for run in self.runs() if not self.store.exists(f"runs/{run.run_id}/times/publish.all")]
@@ -235,9 +236,8 @@ class Night:
 
     def need(self, kind: type[R]) -> R:
         if (record := self.find(kind)) is None:
-            raise BadInput(
-                f"Run {self.run_id} lacks the record that is {str(kind.__doc__).lower()} Run that stage first."
-            )
+            origin = str(kind.__doc__).lower()
+            raise BadInput(f"Run {self.run_id} lacks the record that is {origin} Run that stage first.")
         return record
 
     def leave(self, record: Record) -> None:

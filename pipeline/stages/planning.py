@@ -49,9 +49,13 @@ def basis_for(
     setup = digest(code_version(), settings.models, settings.seed, request.model, held_out)
     choices = {target: len(data.cohort.choices(target).item) for target in targets}
     last = plan.basis if published and (plan := published.find(Plan)) else None
-    if last and last.setup == setup and not (request.retune or backfill):
-        if all(abs(choices[target] - count) <= MOVED * count for target, count in last.choices.items()):
-            return last, False
+    if (
+        last
+        and last.setup == setup
+        and not (request.retune or backfill)
+        and all(abs(choices[target] - count) <= MOVED * count for target, count in last.choices.items())
+    ):
+        return last, False
     return Basis(name=digest(setup, dataset), setup=setup, choices=choices), True
 
 

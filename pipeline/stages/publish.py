@@ -6,6 +6,7 @@ from pipeline.errors import BadInput
 from pipeline.publish.manifest import Manifest, Served
 from pipeline.snapshot.snapshot import Snapshot
 from pipeline.stages.night import Night, Outdated, Plan, Registered, Reviewed, Rollback
+from pipeline.stages.places import remember_places
 from pipeline.stages.review import review
 from pipeline.stages.tables import build_tables
 
@@ -22,6 +23,7 @@ def publish(night: Night, plan: Plan) -> None:
     if (vetoes := night.vetoes.lifting(night.need(Registered).champions)) != night.vetoes:
         vetoes.write(night.store, vetoes.NAME)
     night.store.remove(Rollback.NAME)
+    remember_places(night.settings)
     make_current(night)
 
 

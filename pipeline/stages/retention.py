@@ -8,6 +8,7 @@ from typing import Any
 
 from pipeline.stages.erasure import finish_erasing
 from pipeline.stages.night import Failed, Night, Plan, Registered, Rollback
+from pipeline.stages.places import our_files
 from pipeline.stages.review import awaited_runs
 from pipeline.store import Store
 
@@ -28,7 +29,7 @@ def prune(night: Night) -> dict[str, int]:
         *([begun.to] if begun else []),
     ]
     try:
-        removed = {"runs": len(night.publisher.prune())}
+        removed = {"runs": len(night.publisher.prune(needed))}
     finally:
         # A destination that stays down must not fill this disk.
         files = prune_store(night)
@@ -50,7 +51,8 @@ def prune_store(night: Night) -> int:
     store, resumable = night.store, _resumable(night)
     kept = {night.run_id, *(run.run_id for run in (*night.publisher.runs(), *resumable))}
     for run_id in set(store.names("runs")) - kept:
-        store.remove(f"runs/{run_id}")
+        if {"plan.json", "failed.json", "times"}.intersection(store.names(f"runs/{run_id}")):
+            store.remove(f"runs/{run_id}")
     plans = {run.run_id: plan for run in night.runs() if (plan := run.find(Plan))}
     needed = {
         name for run_id, plan in plans.items() for name in _used_by(Night(night.settings, run_id), plan)
@@ -92,10 +94,9 @@ def _used_by(run: Night, plan: Plan) -> set[str]:
 def _remove_old(store: Store, folder: str, needed: set[str], cutoff: float) -> int:
     """A snapshot, or a set of lessons, stays or goes as a whole."""
     units: dict[str, dict[str, float]] = defaultdict(dict)
-    for path, details in store.fs.find(store.path(folder), detail=True).items():
-        name = path.removeprefix(f"{store.path()}/")
+    for name, details in our_files(store, folder).items():
         alone = folder == "cache" or "/." in name
-        units[name if alone else "/".join(name.split("/")[:2])][name] = _written(store, path, details)
+        units[name if alone else "/".join(name.split("/")[:2])][name] = _written(store, name, details)
     old = [unit for unit, files in units.items() if unit not in needed and max(files.values()) < cutoff]
     for unit in old:
         if folder == "snapshots":
@@ -105,5 +106,5 @@ def _remove_old(store: Store, folder: str, needed: set[str], cutoff: float) -> i
     return sum(len(units[unit]) for unit in old)
 
 
-def _written(store: Store, path: str, details: dict[str, Any]) -> float:
-    return details["mtime"] if store.local else store.fs.modified(path).timestamp()
+def _written(store: Store, name: str, details: dict[str, Any]) -> float:
+    return details["mtime"] if store.local else store.fs.modified(store.path(name)).timestamp()

@@ -4,12 +4,14 @@ from pipeline.errors import BadInput
 from pipeline.publish.manifest import Manifest
 from pipeline.stages.erasure import finish_erasing
 from pipeline.stages.night import Night, Outdated, Plan, Registered, Rollback
+from pipeline.stages.places import check_places
 from pipeline.stages.publish import check_versions, make_current
 
 
 def rollback(night: Night, run_id: str | None) -> Manifest:
     if night.publisher.current() is None:
         raise BadInput(f"Nothing is published in {night.settings.workdir}, so there is nothing to roll back.")
+    check_places(night.settings)
     with night.locked():
         finish_erasing(night)
         manifest = _destination(night, run_id)

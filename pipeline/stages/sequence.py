@@ -15,7 +15,7 @@ from pipeline.stages.night import STAGES_OF_A_RUN, Failed, Night, Outdated, Plan
 log = logging.getLogger(__name__)
 
 LOCKED = ("extract", "register", "publish")
-"""Each has a module of its own. The others are in `training`, only add to the cache, and may run side by side."""
+"""Each has its own module. The others, in `training`, only add to the cache, and may run side by side."""
 
 
 def run_night(night: Night, request: Request) -> None:

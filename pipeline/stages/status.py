@@ -3,8 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
+from pipeline.publish.publisher import Holding
 from pipeline.stages.forgotten import Forgotten
 from pipeline.stages.night import STAGES_OF_A_RUN, Failed, Night, Outdated, Registered, Reviewed, Rollback
+from pipeline.stages.places import missing_places
 
 
 def status(night: Night) -> dict[str, Any]:
@@ -14,6 +16,7 @@ def status(night: Night) -> dict[str, Any]:
     registered, reviewed = (
         (published.find(Registered), published.find(Reviewed)) if published else (None, None)
     )
+    unseen = [Holding(name, None, why) for name, why in missing_places(night.settings).items()]
     begun = Rollback.read(night.store, Rollback.NAME)
     return {
         "published": current.model_dump(mode="json") if current else None,
@@ -22,7 +25,7 @@ def status(night: Night) -> dict[str, Any]:
             for target, champion in (registered.champions if registered else {}).items()
         },
         "alerts": reviewed.model_dump()["alerts"] if reviewed else [],
-        "destinations": [asdict(holding) for holding in publisher.status()],
+        "destinations": [asdict(holding) for holding in (*publisher.status(), *unseen)],
         "unfinished_runs": _unfinished(night),
         "unfinished_rollback": begun.to if begun else None,
         "unfinished_erasure": bool(publisher.erasing()) or Forgotten(night.settings.workdir).pending,

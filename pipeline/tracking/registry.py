@@ -52,7 +52,7 @@ def find(tracker: Tracker, target: str, content: str) -> ModelVersion | None:
 
 
 def register(tracker: Tracker, run: str, target: str, content: str, make: Callable[[], Bundle]) -> str:
-    """The version that holds this content. It is new only if no version does, whatever was cut short before."""
+    """The version that holds this content. It is new only if none does, whatever was cut short before."""
     client, name = tracker.client, registered_name(tracker, target)
     try:
         client.create_registered_model(

@@ -117,7 +117,7 @@ class Tracker:
         params: Mapping[str, Any] | None = None,
         tags: Mapping[str, Any] | None = None,
     ) -> None:
-        """Nested params get dotted names, and a list of values is a metric's steps. What the run has stays."""
+        """Nested params get dotted names, and a list is a metric's steps. What the run has stays."""
         has, now = self.client.get_run(run).data, int(time.time() * 1000)
         series = {name: values for name, values in (metrics or {}).items() if name not in has.metrics}
         self.client.log_batch(
