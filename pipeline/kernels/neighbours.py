@@ -18,7 +18,13 @@ def spans(rows: int, columns: int, cells: int = 2**18) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
-def product(left: csr_array, right: csr_array) -> Block:
+def product(left: csr_array, right: csr_array, scale: np.ndarray | None = None) -> Block:
+    """`left @ right`, with each row times its `scale`."""
+    if scale is not None:
+        left = Rows(
+            left.indptr, left.indices, left.data * scale.astype(np.float32).repeat(np.diff(left.indptr))
+        ).matrix(left.shape[1])
+
     def block(span: slice) -> np.ndarray:
         out = np.zeros((span.stop - span.start, right.shape[1]), np.float32)
         add_sparse_sparse(rows_of(left, span.start, span.stop), rows_of(right), out)
@@ -29,18 +35,12 @@ def product(left: csr_array, right: csr_array) -> Block:
 
 def cosine(matrix: csr_array) -> Block:
     """Cosines between columns. An empty column is at 0 from all."""
-    columns = matrix.T.tocsr()
     squares = np.bincount(matrix.indices, np.square(matrix.data), matrix.shape[1])
     scale = (np.where(squares > 0, squares, 1) ** -0.5).astype(np.float32)
-    dots = product(columns, matrix)
-
-    def block(span: slice) -> np.ndarray:
-        out = dots(span)
-        out *= scale
-        out *= scale[span, None]
-        return out
-
-    return block
+    unit = Rows(matrix.indptr, matrix.indices, matrix.data * scale.take(matrix.indices)).matrix(
+        matrix.shape[1]
+    )
+    return product(unit.T.tocsr(), unit)
 
 
 def keep_top(block: Block, shape: tuple[int, int], k: int, *, diagonal: bool = False) -> csr_array:

@@ -79,8 +79,9 @@ def _follow_rates(task: Task) -> csr_array:
     fresh = np.zeros(steps.shape[0], np.float32)
     fresh[_step_of(task.choices)[0]] = 0.2 + freshness(task)
     earlier = (diags_array(fresh) @ before).T.tocsr()
-    counts, scale = product(earlier, steps), 1 / (earlier.sum(axis=1) + SHRINK)
-    return keep_top(lambda span: counts(span) * scale[span, None], (task.items, task.items), KEEP)
+    return keep_top(
+        product(earlier, steps, 1 / (earlier.sum(axis=1) + SHRINK)), (task.items, task.items), KEEP
+    )
 
 
 def _step_of(choices: History) -> tuple[np.ndarray, np.ndarray]:

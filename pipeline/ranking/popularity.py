@@ -23,9 +23,8 @@ def rates(members: csr_array, choices: csr_array, keep: int) -> tuple[csr_array,
     groups = members.T.tocsr()
     sizes = groups @ (np.diff(choices.indptr) > 0).astype(np.float32)
     sizes[sizes < SMALLEST_GROUP] = 0
-    counts, scale = product(groups, choices), np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0)
-    shape = (len(sizes), choices.shape[1])
-    return keep_top(lambda span: counts(span) * scale[span, None], shape, keep, diagonal=True), sizes
+    shares = product(groups, choices, np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0))
+    return keep_top(shares, (len(sizes), choices.shape[1]), keep, diagonal=True), sizes
 
 
 @dataclass(frozen=True)

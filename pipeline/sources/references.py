@@ -29,7 +29,7 @@ def set_aside(
     name = text.place.table
     faults = _faults(text, typed, known)
     reasons, leaving = np.full(len(text), -1), np.zeros(len(text), bool)
-    for number, (column, _, bad) in enumerate(faults):
+    for number, (column, what, bad) in enumerate(faults):
         reasons[bad & (reasons < 0)] = number
         if (name, column) == ("students", "major_id"):
             # A student is worth a list even when their declared major is no longer in the catalogue.

@@ -18,11 +18,10 @@ def two_steps(task: Task) -> csr_array:
 
     A student who chose few items weighs more here than in a cosine.
     """
-    counts, scale = (
-        product(task.takers, unit(task.choices.rows()).matrix(task.items)),
-        1 / (task.popularity.counts + 3),
+    chances = product(
+        task.takers, unit(task.choices.rows()).matrix(task.items), 1 / (task.popularity.counts + 3)
     )
-    return keep_top(lambda span: counts(span) * scale[span, None], (task.items, task.items), KEEP)
+    return keep_top(chances, (task.items, task.items), KEEP)
 
 
 def item_traits(task: Task, content: Content) -> dict[str, np.ndarray]:
