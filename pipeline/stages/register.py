@@ -47,13 +47,15 @@ def register(night: Night, plan: Plan) -> None:
     jobs = [
         partial(refit, source, target, recipes, plan.editions[target]) for target, recipes in wanted.items()
     ]
-    champions, aliases = {}, {}
+    champions, aliases, vetoes = {}, {}, night.vetoes
     with night.tracker.connected() as tracker:
         for target, failures in zip(wanted, night.pool.map("refit", jobs), strict=True):
             winner, runs, entries = winners[target], evaluated.mlflow_runs[target], {}
             for label, recipe in wanted[target].items():
                 trained = trained_name(source, target, recipe)
-                if label == winner and trained in night.vetoes.trained and label != plan.request.model:
+                # Naming a barred recipe asks for it back. Naming the usual one does not ask for its bad fit.
+                asked_back = label == plan.request.model and vetoes.bars(target, recipe)
+                if label == winner and trained in vetoes.trained and not asked_back:
                     failures[label] = "the same fit was rolled back"
                 if label in failures:
                     log.warning("The %s model for %s is not registered: %s.", label, target, failures[label])

@@ -1,0 +1,25 @@
+# One image for every service but PostgreSQL, so that Airflow and the Dask workers run the same code.
+FROM python:3.11-slim
+
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends curl libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
+WORKDIR /src
+COPY requirements.txt ./
+# The default build of torch brings several GB of CUDA.
+RUN pip install --no-cache-dir --no-deps --index-url https://download.pytorch.org/whl/cpu \
+        "$(grep -o '^torch==[^ ]*' requirements.txt)" \
+    && pip install --no-cache-dir -r requirements.txt
+COPY pyproject.toml README.md ./
+COPY pipeline pipeline
+COPY dags dags
+COPY plugins plugins
+RUN pip install --no-cache-dir --no-deps . \
+    && useradd --uid 10001 --create-home nextterm \
+    && install -d -o nextterm -g nextterm -m 770 /data
+
+USER nextterm
+WORKDIR /data
+ENV MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI="" NUMBA_CACHE_DIR=/data/.cache/numba
+CMD ["nextterm", "--help"]
