@@ -78,7 +78,7 @@ def drift(now: Mix, before: Mix, data: Dataset, target: str) -> Drift | None:
         same, earlier = old[before.starts == start], old[before.starts < start, :-1]
         arrived = same.sum() < counts.sum() / 2 and len(earlier) > 0
         if arrived:
-            groups = _groups(items, earlier.any(axis=0))
+            groups = _groups(items, earlier.sum(axis=0) > 0)
             gaps = [distance(counts @ groups, term @ groups) for term in earlier]
             gap, reference = min(gaps), earlier[np.argmin(gaps)]
         elif len(same):
