@@ -39,7 +39,7 @@ def digest(*values: Any) -> str:
     hashed = sha256(json.dumps(_flatten(values, arrays)).encode())
     for array in arrays.values():
         hashed.update(f"{array.dtype}{array.shape}".encode())
-        hashed.update(array)
+        hashed.update(array.data)
     return hashed.hexdigest()[:24]
 
 

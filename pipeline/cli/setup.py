@@ -36,6 +36,5 @@ def validate(options: Namespace) -> None:
         ["table", "rows"],
         ((name, f"{len(table):,}") for name, table in snapshot.tables.items()),
     )
-    print(
-        f"\nSnapshot: {snapshot.digest}\nTerm:     {intake.encoded.term or 'none'}\nTargets:  {', '.join(intake.targets)}"
-    )
+    print(f"\nSnapshot: {snapshot.digest}\nTerm:     {intake.encoded.term or 'none'}")
+    print(f"Targets:  {', '.join(intake.targets)}")

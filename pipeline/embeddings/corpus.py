@@ -23,7 +23,7 @@ class Walks(Config):
     length: int = Field(20, ge=2, le=1000)
     """Tokens in a sentence."""
     all_nodes: bool = False
-    """The paper's form: students are tokens and keep a vector each. Such a model is evaluated, never published."""
+    """The paper's form: students are tokens and keep a vector each. It is evaluated, never published."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Corpus:
 
     @cached_property
     def nodes(self) -> str:
-        """The cycle of types that is walked. Begun after its students, it gives rare items walks of their own."""
+        """The cycle of types to walk. Begun after its students, it gives rare items walks of their own."""
         nodes = self.network.metapath.nodes
         # Mirrored steps pair up only in the declared order.
         rotate = nodes[0] == "S" and "M" not in nodes and not self.config.all_nodes
@@ -60,7 +60,9 @@ class Corpus:
             count = self.config.per_node * len(able)
         else:
             linked = {
-                a: np.count_nonzero(self.network.degrees(a, b)) for a, b in pairwise(self.nodes) if a != "S"
+                a: int(np.count_nonzero(self.network.degrees(a, b)))
+                for a, b in pairwise(self.nodes)
+                if a != "S"
             }
             count = min(
                 max(self.config.per_node * max(linked.values()), FEWEST_WALKS), max(MOST_WALKS, len(able))
@@ -83,14 +85,9 @@ class Corpus:
     def sentences(self, block: int) -> np.ndarray:
         """One block's walks as tokens, -1 after a dead end."""
         types = (self.nodes[:-1] * self.config.length)[: 2 * self.config.length]
-        places = [place for place, node in enumerate(types) if node in self.kept][: self.config.length]
-        first = block * BLOCK_WALKS
-        walks = walk(self.steps, self.starts[first : first + BLOCK_WALKS], places[-1] + 1, self.seed, first)[
-            :, places
-        ]
-        return np.where(
-            walks >= 0, walks + np.array([self.first_token[types[place]] for place in places], np.int32), -1
-        )
+        shift = np.array([self.first_token.get(node, -1) for node in types], np.int32)
+        last, first = np.flatnonzero(shift >= 0)[self.config.length - 1], block * BLOCK_WALKS
+        return walk(self.steps, self.starts[first : first + BLOCK_WALKS], shift[: last + 1], self.seed, first)
 
     def stored_sentences(self, store: Store, block: int) -> np.ndarray:
         return store.keep(step_name("walks", self.key, block), np.ndarray, lambda: self.sentences(block))

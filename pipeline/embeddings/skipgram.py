@@ -35,7 +35,7 @@ class Space:
     def known(self) -> dict[str, np.ndarray]:
         """By node type, a column with 1 for each node that has a vector."""
         return {
-            node: part.any(axis=1, keepdims=True).astype(np.float32) for node, part in self.vectors.items()
+            node: np.array(part.any(axis=1, keepdims=True), np.float32) for node, part in self.vectors.items()
         }
 
 

@@ -1,4 +1,4 @@
-"""One split's verdict on each recipe: fit on what is left, rank every candidate, compare with what was hidden."""
+"""A recipe on one split: fit on what is left, rank every candidate, compare with what was hidden."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -75,9 +75,9 @@ def judge(
     whole = source.task(target)
 
     def compute(recipe: Recipe) -> Judgement:
-        trial = whole.hide(step)
-        assert trial
-        trial = whole.once(lambda: trial.among(config.students), "sample")
+        everyone = whole.hide(step)
+        assert everyone
+        trial = whole.once(lambda: everyone.among(config.students), "sample")
         try:
             return replace(measure(trial, recipe.fit(trial.task), config.k), tuned=recipe.tuned(trial.task))
         except np.linalg.LinAlgError:
@@ -121,7 +121,7 @@ def _ineligible_share(trial: Trial) -> float:
     barred = 0
     for span, _, standing in blocks(trial.cohort, trial.task.data.catalogue, trial.rules):
         held = trial.held[span]
-        barred += np.count_nonzero(standing[held.student, held.item] > 0)
+        barred += int(np.sum(standing[held.student, held.item] > 0))
     return barred / max(len(trial.held.item), 1)
 
 

@@ -101,5 +101,6 @@ def bar_unprepared(
                         break
                 if weakest != MET:
                     found = Standing.LACKS_PREREQUISITE if weakest == UNMET else Standing.CONDITIONAL
-                    changed |= partner[course] and own[course] != found
+                    if partner[course] and own[course] != found:
+                        changed = True
                     own[course] = found

@@ -7,7 +7,7 @@ from pipeline.kernels.products import Rows
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
+def _dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     total = np.float32(0)
     for k in range(len(a)):
         total += a[k] * b[k]

@@ -22,7 +22,7 @@ def top_k(
 
 @njit(cache=True, nogil=True)
 def _select(
-    scores: np.ndarray, barred: np.ndarray, above: float, columns: np.ndarray, best: np.ndarray
+    scores: np.ndarray, barred: np.ndarray, above: np.float32, columns: np.ndarray, best: np.ndarray
 ) -> None:
     # Deal the columns into lanes. The k-th largest lane maximum is a floor under the k-th best score,
     # and only lanes that reach it need a second look. Both steps vectorise; a heap would branch.
@@ -51,7 +51,8 @@ def _select(
         count = 0
         for lane in range(lanes):
             if peaks[lane] >= floor:
-                for column in range(uint64(lane), uint64(width), uint64(lanes)):
+                for place in range(lane, width, lanes):
+                    column = uint64(place)
                     found[uint64(count)] = column
                     count += (values[column] >= floor) & (bars[column] <= 0)
         for place in range(count):

@@ -29,5 +29,5 @@ def sum_leaves(
             for table in range(len(leaves)):
                 block, values = sums[table, start : start + ROWS], leaves[table, tree]
                 for row in range(len(block)):
-                    block[row] += values[trailing_zeros(alive[row])]
+                    block[row] += values[trailing_zeros(alive[row])]  # type: ignore[call-arg]
     return sums

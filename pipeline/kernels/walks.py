@@ -1,6 +1,6 @@
 """Random walks along a metapath."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit, uint64
@@ -25,46 +25,64 @@ class Steps(NamedTuple):
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _mix(state: int) -> int:
+def _mix(state: Any) -> Any:
     state = (state ^ (state >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> uint64(27))) * uint64(0x94D049BB133111EB)
     return state ^ (state >> uint64(31))
 
 
 @njit(cache=True, nogil=True)
-def walk(steps: Steps, starts: np.ndarray, length: int, seed: int, first: int) -> np.ndarray:
-    """One row of `length` nodes for each start, -1 after a dead end.
+def walk(steps: Steps, starts: np.ndarray, shift: np.ndarray, seed: int, first: int) -> np.ndarray:
+    """One row for each start: the node at each place plus that place's `shift`, and -1 after a dead end.
 
-    Row r is walk number `first + r` of the seed, so blocks can be walked apart. Walkers advance together,
-    which lets the processor overlap their cache misses.
+    A place whose shift is negative is walked through and left out. Row r is walk number `first + r` of the
+    seed, so blocks can be walked apart. Walkers advance together, which overlaps their cache misses.
     """
-    period = len(steps.first_row)
-    walks = np.empty((len(starts), length), np.int32)
-    states, dice = np.empty(WALKERS, np.uint64), np.empty(WALKERS, np.uint64)
-    edges, nodes = np.empty(WALKERS, np.int64), np.empty(WALKERS, np.int32)
-    taken = np.zeros((period, WALKERS), np.int32)
-    weighted = (steps.mirror >= 0).any()
+    period, weighted = len(steps.first_row), (steps.mirror >= 0).any()
+    walks = np.empty((len(starts), (shift >= 0).sum()), np.int32)
+    states, dice = np.empty(WALKERS, np.uint64), np.empty(WALKERS, np.uint32)
+    rows, edges, nodes = (
+        np.empty(WALKERS, np.uint32),
+        np.empty(WALKERS, np.uint32),
+        np.zeros(WALKERS, np.int32),
+    )
+    low, degree = np.zeros(WALKERS, np.uint32), np.zeros(WALKERS, np.uint32)
+    taken, tokens = np.zeros((period, WALKERS), np.int32), np.empty((walks.shape[1], WALKERS), np.int32)
     for start in range(0, len(starts), WALKERS):
-        block = walks[start : start + WALKERS]
-        for walker in range(len(block)):
+        count, column = min(WALKERS, len(starts) - start), 0
+        for walker in range(count):
             states[walker] = _mix(_mix(uint64(seed)) + uint64(first + start + walker))
-            nodes[walker] = block[walker, 0] = starts[start + walker]
-        for place in range(1, length):
-            step = (place - 1) % period
-            indptr, mirror = steps.indptr[steps.first_row[step] :], steps.mirror[step]
-            for walker in range(len(block)):
-                dice[walker] = _mix(states[walker] + uint64(place) * uint64(0x9E3779B97F4A7C15)) >> uint64(32)
-            for walker in range(len(block)):
-                node, edge = nodes[walker], -1
-                if node >= 0:
-                    row = uint64(node * WEIGHTS + taken[mirror, walker] if mirror >= 0 else node)
-                    low, high = indptr[row], indptr[row + uint64(1)]
-                    if high > low:
-                        edge = low + np.int64((dice[walker] * uint64(high - low)) >> uint64(32))
-                edges[walker] = edge
-            for walker in range(len(block)):
-                edge = edges[walker]
-                nodes[walker] = block[walker, place] = steps.indices[uint64(edge)] if edge >= 0 else -1
-                if weighted and edge >= 0:
-                    taken[step, walker] = steps.weights[edge]
+            nodes[walker] = starts[start + walker]
+        for place in range(len(shift)):
+            if place:
+                # Short loops without branches: the arithmetic vectorises, and the loads do not wait.
+                step = (place - 1) % period
+                indptr, mirror = steps.indptr[steps.first_row[step] :], steps.mirror[step]
+                for walker in range(count):
+                    dice[walker] = _mix(
+                        states[walker] + uint64(place) * uint64(0x9E3779B97F4A7C15)
+                    ) >> uint64(32)
+                    rows[walker] = max(nodes[walker], 0)
+                if mirror >= 0:
+                    for walker in range(count):
+                        rows[walker] = rows[walker] * WEIGHTS + taken[mirror, walker]
+                for walker in range(count):
+                    row = uint64(rows[walker])
+                    low[walker], degree[walker] = indptr[row], indptr[row + uint64(1)] - indptr[row]
+                for walker in range(count):
+                    alive = (nodes[walker] >= 0) & (degree[walker] > 0)
+                    edge = low[walker] + ((uint64(dice[walker]) * uint64(degree[walker])) >> uint64(32))
+                    edges[walker], nodes[walker] = edge * alive, alive - 1
+                for walker in range(count):
+                    nodes[walker] |= steps.indices[edges[walker]]
+                if weighted:
+                    for walker in range(count):
+                        taken[step, walker] = steps.weights[edges[walker]]
+            if (added := shift[place]) >= 0:
+                for walker in range(count):
+                    tokens[column, walker] = nodes[walker] + added if nodes[walker] >= 0 else -1
+                column += 1
+        for walker in range(count):
+            for column in range(len(tokens)):
+                walks[start + walker, column] = tokens[column, walker]
     return walks

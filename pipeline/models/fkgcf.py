@@ -80,7 +80,7 @@ def similar_items(task: Task, n: int) -> Similar:
     config = config.changed(neighbours=n, alpha=max(config.alpha, 0.01))
     nearest = task.fit(Fkgcf, config).weights.T.tocsr()
     vectors = item_vectors(task, config)
-    known = vectors.any(axis=1)
+    known = np.array(vectors.any(axis=1))
     both = np.repeat(known, np.diff(nearest.indptr)) & known[nearest.indices]
     semantic = np.where(both, _closeness(entry_dots(rows_of(nearest), vectors, vectors)), np.nan)
     return Similar(nearest, semantic, values_at(cosine(rating_matrix(task)), nearest))
@@ -95,7 +95,7 @@ def _nearest(matrix: csr_array, vectors: np.ndarray, alpha: float, config: Fkgcf
     cosines, shape = cosine(matrix), (len(vectors), len(vectors))
     if not alpha:
         return keep_top(cosines, shape, config.neighbours)
-    known = vectors.any(axis=1).astype(np.float32)
+    known = np.array(vectors.any(axis=1), np.float32)
     base, gain = _rescaling(matrix, vectors) if config.rescale else (0, 1)
     across, share = np.ascontiguousarray(vectors.T), known * np.float32(alpha * gain)
 

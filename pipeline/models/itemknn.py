@@ -12,7 +12,7 @@ from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of
 from pipeline.models.base import ItemToItem, ModelConfig
 from pipeline.models.ratings import Scale
 from pipeline.models.task import Task
-from pipeline.snapshot.cohort import Cohort
+from pipeline.snapshot.cohort import Cohort, History
 
 
 class ItemKnnConfig(ModelConfig):
@@ -36,8 +36,7 @@ class ItemKnn(ItemToItem):
         return cls(task.target, task.popularity, nearest.T.tocsr(), Scale.of(task.choices))
 
     def evidence(self, cohort: Cohort) -> Rows:
-        choices = cohort.choices(self.target)
-        return choices.rows(self.scale and self.scale.strength(choices.rating))
+        return _strengths(cohort.choices(self.target), self.scale)
 
     def ratings(self, cohort: Cohort) -> np.ndarray | None:
         """The same sum divided by Σ similarity; the student's own mean where no neighbour is rated."""
@@ -54,5 +53,8 @@ class ItemKnn(ItemToItem):
 
 
 def rating_matrix(task: Task) -> csr_array:
-    scale = Scale.of(task.choices)
-    return task.choices.rows(scale and scale.strength(task.choices.rating)).matrix(task.items)
+    return _strengths(task.choices, Scale.of(task.choices)).matrix(task.items)
+
+
+def _strengths(choices: History, scale: Scale | None) -> Rows:
+    return choices.rows(scale.strength(choices.rating) if scale else None)

@@ -16,7 +16,8 @@ KEEP = 300
 @dataclass(frozen=True)
 class Related:
     shares: dict[str, csr_array]
-    """By other target, or "declared": of the students who have each of its items, the share who chose each of ours."""
+    """By other target, or "declared": of the students with each of its items, the share who chose each
+    of ours."""
 
     @classmethod
     def fit(cls, data: Dataset, target: str) -> "Related":

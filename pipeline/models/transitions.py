@@ -68,7 +68,7 @@ def freshness(task: Task) -> np.ndarray:
 
 
 def next_shares(task: Task) -> csr_array:
-    """Of the students who chose both of two items, the share who chose the second straight after the first."""
+    """Of the students who chose both of two items, the share who chose one straight after the other."""
     steps, before = _steps(task.choices, task.items, fade=1, reach=1)
     straight, both = product(before.T.tocsr(), steps), product(task.takers, task.matrix)
     return keep_top(lambda span: straight(span) / (both(span) + 2), (task.items, task.items), KEEP)

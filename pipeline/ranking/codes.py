@@ -8,7 +8,7 @@ REASONS = {
     "same_department": "It shares a department with `because_of`.",
     "similar_content": "It shares a tag, a required course or much of its wording with `because_of`.",
     "counts_toward_major": "It counts toward the student's declared major, `because_of`.",
-    "related_choice": "At least ten other students chose both this and `because_of`, an item of another target.",
+    "related_choice": "At least ten other students chose both this and `because_of`, of another target.",
     "retake": "The student failed or withdrew from it and may take it again.",
     "popular_in_program": "At least ten other students of the student's programme chose it.",
     "popular": "At least ten other students chose it.",
@@ -16,5 +16,5 @@ REASONS = {
 }
 
 SHORT_REASONS = {
-    "nothing_eligible": "Every other item is already in the student's record, closed, or lacks a prerequisite.",
+    "nothing_eligible": "Every other item is in the student's record, closed, or lacks a prerequisite.",
 }

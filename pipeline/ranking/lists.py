@@ -16,7 +16,7 @@ BLOCK_CELLS = 2**21
 
 class Scorer(Protocol):
     def top(self, cohort: Cohort, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each student's best n items that `standing` does not bar, and their scores. -1 pads a short list."""
+        """Each student's best n items that are not barred, and their scores. -1 pads a short list."""
 
 
 def blocks(cohort: Cohort, catalogue: Catalogue, rules: Rules) -> Iterator[tuple[slice, Cohort, np.ndarray]]:

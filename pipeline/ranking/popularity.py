@@ -45,7 +45,7 @@ class Popularity:
         shape = len(cohort), (len(data.catalogue.programs) + 1) * (levels + 1)
         members = sparse(np.arange(len(cohort)).repeat(2), _groups(cohort, levels).ravel(), shape)
         counts = np.bincount(choices.indices, minlength=choices.shape[1]).astype(np.float32)
-        overall = counts / np.float32(max(1, np.count_nonzero(np.diff(choices.indptr))))
+        overall = counts / max(1, int(np.count_nonzero(np.diff(choices.indptr))))
         by_group, sizes = rates(members, choices, keep=500)
         return cls(counts, overall, by_group.sorted_indices(), sizes, levels)
 

@@ -1,4 +1,4 @@
-"""Why an item is in a list: of the things that drove its score, the strongest that is true and may be said."""
+"""Why an item is in a list: the strongest driver of its score that is true and may be said."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,12 @@ class Ground:
 
     @classmethod
     def of(
-        cls, links: csr_array, codes: np.ndarray, source: str, through: str = "choices", decay: float = 1
+        cls,
+        links: csr_array,
+        codes: np.ndarray | np.int8,
+        source: str,
+        through: str = "choices",
+        decay: float = 1,
     ) -> "Ground":
         kept = (codes != UNSAYABLE) & (links.data > 0)
         rows = Rows(offsets(kept)[links.indptr], links.indices[kept], links.data[kept])

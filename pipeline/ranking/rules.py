@@ -82,7 +82,7 @@ def rules_tonight(tables: Tables, data: Dataset, target: str, term: str | None, 
     closed[_among(ids, pa.chunked_array([blocked], pa.string()))] = Standing.BLOCKED
     if target == "course" and (closed > 0).all():
         raise BadInput(
-            "No course is open: each is inactive, blocked, full or not offered, so every list would be empty. "
+            "No course is open: each is inactive, blocked, full or not offered. Every list would be empty. "
             "Check courses.active, the offerings and the setting blocked."
         )
     return Rules(target, closed, data.regulations[target])

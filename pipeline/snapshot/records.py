@@ -60,6 +60,6 @@ def _reader() -> TypeAdapter:
         }
         columns["student_id"] = (str | None, None)
         if "status" in columns:
-            columns["status"] = (Annotated[Literal[STATUSES] | None, spelling], None)  # type: ignore[valid-type]
+            columns["status"] = (Annotated[Literal[STATUSES] | None, spelling], None)
         tables[name] = (list[create_model(name, __config__=config, **columns)], [])  # type: ignore[misc]
     return TypeAdapter(create_model("Record", __config__=config, **tables))

@@ -69,7 +69,8 @@ class Student:
             if listed := [row for row in lists[target] if row["item"] == item_id]:
                 pending = " It is conditional on a grade still to come." if listed[0]["conditional"] else ""
                 answers.append(
-                    f"The {target} {item_id} is recommended at rank {listed[0]['rank']}: {listed[0]['reason']}.{pending}"
+                    f"The {target} {item_id} is recommended at rank {listed[0]['rank']}: "
+                    f"{listed[0]['reason']}.{pending}"
                 )
                 continue
             adviser = adviser_of(self.night.store, champion.trained, champion.edition)
@@ -88,7 +89,8 @@ class Student:
         )
         standing = rules.standing(cohort)[0]
         if standing[item] == Standing.LACKS_PREREQUISITE:
-            return f"{BARRED[Standing.LACKS_PREREQUISITE]}. It needs {'; and '.join(_unmet(adviser, cohort, item))}"
+            needs = "; and ".join(_unmet(adviser, cohort, item))
+            return f"{BARRED[Standing.LACKS_PREREQUISITE]}. It needs {needs}"
         if standing[item] > 0:
             return BARRED[Standing(standing[item])]
         eligible, n = int((standing <= 0).sum()), adviser.edition.top_n

@@ -23,7 +23,7 @@ class Bundle:
     adviser: Adviser
     stamp: Stamp
     live: bool
-    """Whether the night was for its own day. Then rows entered since count; a model of the past ignores them."""
+    """Whether the night was for its own day, so that rows entered since count. A backfill ignores them."""
 
     @classmethod
     def read(cls, folder: Path) -> "Bundle":

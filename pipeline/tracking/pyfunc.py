@@ -13,7 +13,7 @@ from mlflow.pyfunc import PythonModel
 class Nextterm(PythonModel):
     def load_context(self, context: Any) -> None:
         folder = Path(context.artifacts["nextterm"])
-        # An installed nextterm comes first, with its compiled kernels. Elsewhere, the model's own copy serves.
+        # An installed nextterm comes first, with its compiled kernels; else the model's own copy serves.
         sys.path.append(str(folder / "code"))
         from pipeline.tracking.bundle import Bundle
 

@@ -69,7 +69,7 @@ class Content:
         return out
 
     def of_others(self, values: np.ndarray) -> np.ndarray:
-        """Facets by items: the mean of `values` over the other items, weighted by similarity; -1 with none."""
+        """Facets by items: the mean of `values` over other items, weighted by similarity; -1 with none."""
         means = np.full((len(FACETS), len(values)), -1, np.float32)
         for facet, mean in enumerate(means):
             part = self.features[:, np.flatnonzero(self.facet == facet)].astype(np.float64)

@@ -17,7 +17,7 @@ class Forest:
     survivors: np.ndarray
     leaves: np.ndarray
     credit: np.ndarray
-    """Features by trees by leaves: how far the tests of that feature moved the value on the way to the leaf."""
+    """Features by trees by leaves: how far that feature's tests moved the value on the way to the leaf."""
     offset: float
 
     @classmethod

@@ -90,7 +90,7 @@ class Blend(Recommender):
     def _rerank(
         self, cohort: Cohort, standing: np.ndarray, n: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[tuple[Reranker, np.ndarray]]]:
-        """The lists, each pick's place among the candidates, and each reranker with its candidates' features."""
+        """The lists, each pick's place among the candidates, and each reranker with its features."""
         signals, scores, known, new = (
             self.signals,
             self.signals.scores(cohort),

@@ -93,7 +93,7 @@ class Signals:
         return scores | {model.name: model.scores(cohort) for model in (self.when, self.fkgcf) if model}
 
     def candidates(self, scores: Features, standing: np.ndarray, count: int) -> np.ndarray:
-        """The best of each source in turn, with no item twice. Fewer than `count` only when no more are eligible."""
+        """The best of each source in turn, none twice. Under `count` only when no more are eligible."""
         shares = SHARES if self.transitions else SHARES | {"ease:all": 0.6}
         quotas = {name: int(share * count) for name, share in shares.items() if name in scores}
         standing, picks = standing.copy(), []

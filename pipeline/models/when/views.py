@@ -26,7 +26,7 @@ def item_views(spaces: list[Space], target: str, items: int, dimension: int) -> 
     node = ITEM_NODE[target]
     vectors = [space.vectors[node] for space in spaces if node in space.vectors]
     sums = np.array(vectors, np.float32).reshape(len(vectors), items, dimension)
-    return Views(sums, sums.any(axis=2).astype(np.float32))
+    return Views(sums, np.array(sums.any(axis=2), np.float32))
 
 
 def student_views(spaces: list[Space], cohort: Cohort, dimension: int) -> Views:
