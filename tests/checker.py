@@ -61,13 +61,14 @@ class Checker:
         if status == "dropped" or (row.get("enrolled_at") or row.get("joined_at") or date.min) > self.as_of:
             return None
         if start and start > self.as_of:
-            if status == "withdrawn":
-                return None
+            if status in ("withdrawn", "waitlisted"):
+                return "waitlisted" if status == "waitlisted" else None
             target = self.starts[self.term]
             return "pending" if start < target else "alongside" if start == target else "booked"
         if status in ("waitlisted", "withdrawn"):
             return "withdrawn" if status == "withdrawn" else None
-        if status in ("in_progress", "registered"):
+        over = start and any(start < later <= self.as_of for later in self.starts.values())
+        if status in ("in_progress", "registered") and not (over and grade):
             return "alongside" if status == "registered" and not start else "pending"
         if grade in WORDS:
             return WORDS[grade]
@@ -92,6 +93,7 @@ class Checker:
             return dict.fromkeys(self.open[target] - held - declared, False)
         held = {same for course in held for same in self.same[course]}
         free = {c for c in self.open[target] if c not in held or self.items[target][c].get("repeatable")}
+        free -= {course for course, outcome, _ in attempts if outcome in ("alongside", "waitlisted")}
         certain = self.prepared(attempts, free, hopeful=False)
         return {course: course not in certain for course in self.prepared(attempts, free, hopeful=True)}
 

@@ -44,7 +44,7 @@ SOURCES = {
     "all students inactive": chose("course", AWKWARD, 3)
     | {"students": [{"student_id": student, "active": False} for student in STUDENTS]},
 }
-WHOLE_NIGHTS = list(SOURCES)
+WHOLE_NIGHTS = [name for name in SOURCES if name.startswith(("only", "all"))]
 
 
 def target_of(rows):

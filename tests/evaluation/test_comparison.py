@@ -20,7 +20,7 @@ def world():
     rows["courses"] += [{"course_id": "new"}]
     rows["courses"][0]["active"] = False
     rows["enrollments"] += [
-        took(f"entrant{n}", c, "T5", "completed") for n in range(9) for c in ("new", "b-course01")
+        took(f"entrant{n}", c, "T5", "completed") for n in range(12) for c in ("new", "b-course01")
     ]
     rows["offerings"] = [
         {"course_id": row["course_id"], "term_id": term, "seats_left": 0}

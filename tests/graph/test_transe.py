@@ -8,7 +8,7 @@ from tests.worlds import World, took
 
 @pytest.fixture(scope="module")
 def world():
-    """Five subjects of eight courses with two instructors each, and a last course of which nothing is known."""
+    """Five subjects of eight courses with two instructors each, and one course with no facts."""
     courses = [{"course_id": f"c{n:02}", "subject": f"u{n // 8}"} for n in range(40)] + [{"course_id": "z"}]
     teaching = [{"course_id": f"c{n:02}", "instructor_id": f"i{n // 4}"} for n in range(40)]
     return World({"courses": courses, "course_instructors": teaching, "enrollments": [took("s", "z")]})

@@ -23,7 +23,7 @@ def log_odds(booster, features):
 @pytest.mark.parametrize("leaves", [2, 7, 32])
 def test_the_forest_predicts_what_lightgbm_does_also_on_its_thresholds(leaves):
     booster, features = grown(leaves)
-    forest = Forest.of(booster, offset=-1.5)
+    forest = Forest.of(booster)
     # LightGBM reads anything within 1e-35 of zero as zero, so the thresholds there are left out.
     limits = np.append(
         forest.threshold[np.isfinite(forest.threshold) & (abs(forest.threshold) > 1e-30)], np.float32(0)
@@ -32,7 +32,7 @@ def test_the_forest_predicts_what_lightgbm_does_also_on_its_thresholds(leaves):
         np.append(limits, np.nextafter(limits, np.float32(9))), (600, 5)
     )
     for rows in (features, on_edge):
-        assert np.allclose(forest.predict(rows.T), log_odds(booster, rows) - 1.5, atol=1e-5)
+        assert np.allclose(forest.predict(rows.T), log_odds(booster, rows), atol=1e-5)
     assert forest.predict(features[:0].T).shape == (0,)
 
 

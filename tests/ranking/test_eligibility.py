@@ -12,7 +12,7 @@ from tests.worlds import TERM_ROWS, TODAY, World, table_rows, took
 COURSES, STUDENTS = list("ABCDEF"), ["s1", "s2", "s3", "s4"]
 PAST = [
     *(("completed", grade) for grade in (None, "A", "C", "D", "F", "P", "NP", "W", "I", "AU", "75", "59")),
-    *((None, grade) for grade in ("B", "F", "W")),
+    *((status, grade) for status in (None, "registered") for grade in ("B", "F", "W")),
     *((status, None) for status in ("transferred", "withdrawn", "dropped", "waitlisted")),
 ]
 ATTEMPTS = [
@@ -107,7 +107,9 @@ def offered(*attempts, needs=None, world=None, **tables):
         ([("A", "coming", "registered")], {"concurrent": True}, "BC"),
         ([("A", "later", "registered")], {"concurrent": True}, "C"),
         ([], {"concurrent": True}, "ABC"),
-        ([("A", "coming", "waitlisted")], {}, "C"),
+        ([("A", "coming", "waitlisted")], {"concurrent": True}, "C"),
+        ([("A", "T4", "registered", "F")], {}, "AC"),
+        ([("A", "running", "in_progress", "F")], {}, "B?C"),
         ([("A", "running", "waitlisted")], {}, "AC"),
     ],
 )
@@ -147,3 +149,19 @@ def test_a_course_in_the_target_term_is_no_earlier_than_its_dependant():
     world = {"term": "running"}
     assert offered(("A", "running", "in_progress"), world=world) == "C"
     assert offered(("A", "running", "in_progress"), needs={"concurrent": True}, world=world) == "BC"
+
+
+def test_a_registration_dated_by_the_first_day_of_the_course_bars_it():
+    rows = [
+        took("s", "C", enrolled_at=date(2025, 9, 1)),
+        took("s", "A", status="registered", enrolled_at=date(2026, 9, 1)),
+    ]
+    assert offered(enrollments=rows, terms=[], prerequisites=[]) == "B"
+
+
+def test_activities_that_are_all_inactive_give_empty_lists():
+    rows = {
+        "participations": table_rows("student_id activity_id", ("s", "choir"), ("t", "chess")),
+        "activities": table_rows("activity_id active", ("choir", False), ("chess", False)),
+    }
+    assert World(rows).published("popular", "activity") == []
