@@ -89,7 +89,7 @@ class Bench:
 
     def on_both(self, measure: Callable[["Bench", Task], Row]) -> list[Row]:
         """A speed row: the lower ratio of a real set and the synthetic university."""
-        names = ("xuetangx", SYNTHETIC)
+        names = [SYNTHETIC] if self.quick else ["xuetangx", SYNTHETIC]
         return [worst({name: measure(self, self.task(self.dataset(name))) for name in names})]
 
     def trials(self, name: str, protocol: str, target: str = "course") -> list[Trial]:

@@ -126,7 +126,7 @@ def _run(names: list[str], data: Path, file: Path, quick: bool) -> tuple[list[Ro
     from pipeline.parallel import limit_blas
 
     rows: list[Row] = []
-    failed, about = {}, {"hardware": _hardware()} | ({"quick": True} if quick else {})
+    failed = {}
     gc.set_threshold(200_000, 50, 100)  # As the command does, and here for the peers too.
     with tempfile.TemporaryDirectory(prefix="nextterm-benchmarks-") as scratch:
         os.environ.setdefault("PYSTOW_HOME", scratch)
@@ -138,7 +138,8 @@ def _run(names: list[str], data: Path, file: Path, quick: bool) -> tuple[list[Ro
                 module = import_module(f"benchmarks.{MODULES[name]}")
                 limit_blas()
                 found = module.run(data) if name in STANDALONE else getattr(module, name)(bench)
-                rows += [row | about for row in found]
+                found = [_unrecorded(row) if quick and name not in STANDALONE else row for row in found]
+                rows += [row | {"hardware": _hardware()} for row in found]
                 log.info("%s took %.0f s.\n%s", name, time.perf_counter() - started, table(found))
             except ModuleNotFoundError as error:
                 pins = Path(__file__).with_name("requirements.txt")
@@ -152,6 +153,13 @@ def _run(names: list[str], data: Path, file: Path, quick: bool) -> tuple[list[Ro
                 log.error("%s failed: %s", name, failed[name])
             file.write_text(json.dumps(rows, indent=2) + "\n")
     return rows, failed
+
+
+def _unrecorded(row: Row) -> Row:
+    """A quick row must not pass for a measurement."""
+    return {key: value for key, value in row.items() if key not in ("target", "sets")} | {
+        "data": "tiny input"
+    }
 
 
 def _hardware() -> str:

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import warnings
 from itertools import pairwise
 from typing import Any
 
@@ -58,13 +59,15 @@ def transe(
     triples: np.ndarray, shape: tuple[int, int], settings: dict[str, Any], seeds: list[int], freeze: bool
 ) -> list[tuple[float, tuple[np.ndarray, np.ndarray]]]:
     """For each seed, the seconds that `pipeline()` trains for, and its vectors. Call it in a fresh process:
-    it collects garbage every epoch, at a cost that grows with all that the process holds."""
+    it collects garbage every epoch, at a cost that grows with all that the process holds. With `freeze`,
+    one more run follows `gc.freeze()`, which removes that cost."""
     import torch
     from pykeen.pipeline import pipeline
     from pykeen.triples import CoreTriplesFactory
 
     torch.set_num_threads(1)
     logging.disable(logging.WARNING)
+    warnings.filterwarnings("ignore", ".*pin_memory")
     training = CoreTriplesFactory.create(torch.from_numpy(triples), *shape)
 
     def train(seed: int, epochs: int) -> tuple[float, Any]:
@@ -85,9 +88,11 @@ def transe(
         return result.train_seconds, transe_vectors(result.model)
 
     train(0, 1)
+    runs = [train(seed, settings["epochs"]) for seed in seeds]
     if freeze:
         gc.freeze()
-    return [train(seed, settings["epochs"]) for seed in seeds]
+        runs.append(train(0, settings["epochs"]))
+    return runs
 
 
 def transe_vectors(model: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -28,8 +28,8 @@ def papers_xuetangx(bench: Bench) -> list[Row]:
 
 
 def papers_yelp(bench: Bench) -> list[Row]:
-    """Without the contenders that take minutes on users with thousands of ratings."""
-    field = {name: fit for name, fit in FOR_RATINGS.items() if name != "SVD++"}
+    """Without the contenders that compare every pair, or reread a whole record for each rating."""
+    field = {name: FOR_RATINGS[name] for name in ("HERec", "SVD")}
     return _rows("herec-yelp", bench.trials("herec-yelp", "kfold")[:1], True, ours("when"), field)
 
 

@@ -18,13 +18,25 @@ def biases_only(task: Task) -> Outsider:
     return by_surprise(task, surprise.BaselineOnly(verbose=False))
 
 
-def by_surprise(task: Task, model: Any) -> Outsider:
-    """Surprise predicts one pair at a time, so its fitted arrays are read and multiplied here."""
+def _trainset(task: Task) -> Any:
     rated = task.choices.where(~np.isnan(task.choices.rating))
     rows = pd.DataFrame({"student": rated.student, "item": rated.item, "rating": rated.rating.astype(float)})
     scale = surprise.Reader(rating_scale=(rows.rating.min(), rows.rating.max()))
-    training = surprise.Dataset.load_from_df(rows, scale).build_full_trainset()
-    model.fit(training)
+    return surprise.Dataset.load_from_df(rows, scale).build_full_trainset()
+
+
+def _neighbours(task: Task, k: int, by_user: bool) -> Outsider:
+    """Pair by pair, so only for a small set."""
+    model = surprise.KNNBaseline(k, sim_options={"user_based": by_user}, verbose=False).fit(_trainset(task))
+    items = range(task.items)
+    return Outsider(
+        task, lambda at: np.array([[model.predict(u, i).est for i in items] for u in at.tolist()])
+    )
+
+
+def by_surprise(task: Task, model: Any) -> Outsider:
+    """Surprise predicts one pair at a time, so its fitted arrays are read and multiplied here."""
+    model.fit(training := _trainset(task))
     students = [training.to_raw_uid(inner) for inner in training.all_users()]
     items = [training.to_raw_iid(inner) for inner in training.all_items()]
     x, y = getattr(model, "pu", np.zeros((len(students), 0))), getattr(model, "qi", np.zeros((len(items), 0)))
@@ -75,16 +87,17 @@ def _herec(task: Task, ridge: float, graded: bool = False) -> Outsider:
     return factorisation.fit(task, factorisation.Herec, graded, ridge)
 
 
-_NEIGHBOURS = {"user CF": ours("userknn"), "item CF": ours("itemknn")}
 FOR_RATINGS: dict[str, Callable[[Task], Any]] = {
     "HERec": _for_ratings(partial(_herec, graded=True), ridge=[0.03, 0.3]),
     "SVD": _for_ratings(_svd, reg_all=[0.02, 0.1, 0.3], n_factors=[10, 100]),
     "SVD++": _for_ratings(_svd_plus_plus, reg_all=[0.02, 0.1, 0.3]),
-    **_NEIGHBOURS,
+    "user CF": _for_ratings(partial(_neighbours, by_user=True), k=[10, 40, 160]),
+    "item CF": _for_ratings(partial(_neighbours, by_user=False), k=[2, 40]),
 }
 FOR_RANKING: dict[str, Callable[[Task], Any]] = {
     "HERec": _for_ranking(_herec, ridge=[0.001, 0.005]),
     "SVD": _for_ranking(_pure_svd, rank=[2, 4, 8, 16, 32, 64]),
     "SVD++": _for_ranking(_implicit_svd_plus_plus, ridge=[0.001, 0.005]),
-    **_NEIGHBOURS,
+    "user CF": ours("userknn"),
+    "item CF": ours("itemknn"),
 }

@@ -68,7 +68,7 @@ def _hiding(task: Task, hidden: np.ndarray, closed: np.ndarray, name: str) -> Tr
 
 
 def content_knn(task: Task, title_share: float, longest_gram: int, neighbours: int, power: float) -> Outsider:
-    """Cosines of tf-idf over the title's character n-grams and over the courses' facts, such as instructors."""
+    """Cosines of tf-idf over the title's character n-grams and over facts such as instructors."""
     items, matrix = task.data.catalogue.items["course"], task.matrix
     titles = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, longest_gram), sublinear_tf=True)
     parts = [

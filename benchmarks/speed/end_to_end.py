@@ -28,15 +28,19 @@ from pipeline.snapshot.dataset import Dataset
 from pipeline.stages.extract import keep
 
 METHODS, N = ("when", "fkgcf"), 10
+STUDENTS = {"xuetangx-10k": None, SYNTHETIC: 4000}
 WHEN = DEFAULTS.models.when
 ALPHA, NEIGHBOURS = 0.6, 30
 """The FKGCF paper's."""
 
 
 def papers_end_to_end(bench: Bench) -> list[Row]:
-    _ours(bench, bench.dataset(SYNTHETIC, 300), {})  # Imports and compilation.
-    sets = {"xuetangx-10k": bench.dataset("xuetangx-10k"), SYNTHETIC: bench.dataset(SYNTHETIC, 4000)}
-    return [worst({name: _measure(bench, data) for name, data in sets.items()})]
+    if not bench.quick:  # Imports and compilation, for both sides.
+        small = bench.dataset(SYNTHETIC, 300)
+        _ours(bench, small, {})
+        _when(held_out(bench.task(small), "fold0"))
+    names = [SYNTHETIC] if bench.quick else list(STUDENTS)
+    return [worst({name: _measure(bench, bench.dataset(name, STUDENTS[name])) for name in names})]
 
 
 def _measure(bench: Bench, data: Dataset) -> Row:
@@ -76,7 +80,6 @@ def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, 
     shape, seconds = (graph.entities, graph.relations), {}
     [(seconds["transe"], (vectors, _))] = apart(stock.transe, graph.triples, shape, settings, [0], False)
     seconds["semantic"], semantic = timed(lambda: 1 / (1 + cdist(*[vectors[: task.items]] * 2)))
-    _walk_vectors(held_out(bench.task(bench.dataset(SYNTHETIC, 300)), "fold0"))  # Imports.
     lists = {}
     seconds["when"], lists["when"] = timed(lambda: [_when(trial) for trial in trials])
     seconds["fkgcf"], lists["fkgcf"] = timed(lambda: [_fkgcf(trial, semantic) for trial in trials])
@@ -129,7 +132,8 @@ def _when(trial: Trial) -> np.ndarray:
 
 def _fkgcf(trial: Trial, semantic: np.ndarray) -> np.ndarray:
     matrix, quiet = trial.task.matrix, {"verbose": False, "num_threads": 1}
-    fused = ALPHA * semantic + (1 - ALPHA) * similaripy.cosine(matrix.T, k=len(semantic), **quiet).toarray()
+    cosines = similaripy.dot_product(normalize(matrix.T), k=len(semantic), **quiet)
+    fused = ALPHA * semantic + (1 - ALPHA) * cosines.toarray()
     np.fill_diagonal(fused, 0)
     fused[fused < np.partition(fused, -NEIGHBOURS)[:, [-NEIGHBOURS]]] = 0
     seen = csr_matrix(matrix[trial.cohort.position])

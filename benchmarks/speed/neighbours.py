@@ -30,7 +30,10 @@ def scoring(bench: Bench) -> list[Row]:
 
 
 def _similarity(bench: Bench, task: Task) -> Row:
-    matrix, k = task.matrix, min(CONFIG.neighbours, task.items - 1)
+    # similaripy fails on a matrix that ends in an empty row or column, so no side is given any.
+    matrix = task.matrix[task.choices.lengths > 0][:, np.unique(task.choices.item)]
+    items = matrix.shape[1]
+    k = min(CONFIG.neighbours, items - 1)
     by_student, by_item = csr_matrix(matrix), matrix.T.tocsr()
 
     def by_implicit() -> csr_matrix:
@@ -41,7 +44,7 @@ def _similarity(bench: Bench, task: Task) -> Row:
 
     # The peers count an item among its own neighbours.
     sides = {
-        "ours": lambda: keep_top(cosine(matrix), (task.items, task.items), k),
+        "ours": lambda: keep_top(cosine(matrix), (items, items), k),
         "implicit": by_implicit,
         "similaripy": lambda: similaripy.cosine(by_item, by_student, k=k + 1, **QUIET),
     }

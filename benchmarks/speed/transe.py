@@ -31,10 +31,11 @@ def _measure(bench: Bench, task: Task) -> Row:
     graph, seeds = replace(whole, triples=kept), list(range(bench.repeats(3)))
     train(graph, config.model_copy(update={"epochs": 1}), 0)
     runs = [timed(partial(train, graph, config, seed)) for seed in seeds]
-    peer = partial(apart, stock.transe, kept, (graph.entities, graph.relations), config.model_dump())
+    shape = graph.entities, graph.relations
+    *theirs, (frozen, _) = apart(stock.transe, kept, shape, config.model_dump(), seeds, True)
     sides = {
         "ours": [(spent, stock.transe_vectors(model)) for spent, model in runs],
-        "peer": peer(seeds, False),
+        "peer": theirs,
     }
     seconds = {side: median(spent for spent, _ in found) for side, found in sides.items()}
     mrr = {
@@ -51,7 +52,7 @@ def _measure(bench: Bench, task: Task) -> Row:
         filtered_mrr=mrr,
         triples=len(kept),
         settings=config.model_dump(),
-        peer_after_gc_freeze=peer([0], True)[0][0],
+        peer_after_gc_freeze=frozen,
     )
 
 
