@@ -33,7 +33,7 @@ def prune(night: Night) -> dict[str, int]:
     finally:
         # A destination that stays down must not fill this disk.
         files = prune_store(night)
-    versions = defaultdict(set)
+    versions: dict[str, set[str]] = defaultdict(set)
     for run in night.runs():
         if registered := run.find(Registered):
             for target, champion in registered.champions.items():
@@ -49,7 +49,7 @@ def prune(night: Night) -> dict[str, int]:
 def prune_store(night: Night) -> int:
     """A file goes when no kept run refers to it, and it is older than the newest few runs."""
     store, resumable = night.store, _resumable(night)
-    kept = {night.run_id, *(run.run_id for run in (*night.publisher.runs(), *resumable))}
+    kept = {run.run_id for run in (night, *resumable)} | {run.run_id for run in night.publisher.runs()}
     for run_id in set(store.names("runs")) - kept:
         if {"plan.json", "failed.json", "times"}.intersection(store.names(f"runs/{run_id}")):
             store.remove(f"runs/{run_id}")

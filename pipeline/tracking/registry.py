@@ -166,7 +166,7 @@ def _log_model(tracker: Tracker, run: str, bundle: Bundle, folder: Path) -> str:
         "date32[day]": "datetime",
     }
     answer = bundle.answer(example["student_id"].tolist(), example["record"].tolist())
-    outputs = [
+    outputs: list[Any] = [
         ColSpec(kinds[str(field.type)], field.name, required=field.name not in ("because_of", "term_id"))
         for field in answer.schema
     ]

@@ -66,7 +66,9 @@ class Tracker:
                 )
             return str(found.experiment_id)
         artifacts = None if self.served else (self.workdir / "mlflow" / "artifacts").as_uri()
-        return str(self.client.create_experiment(self.config.experiment, artifacts))
+        # Without this tag, MLflow's pages open in their mode for language models.
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        return str(self.client.create_experiment(self.config.experiment, artifacts, kind))
 
     @cached_property
     def site(self) -> str:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,7 +92,8 @@ def site(published, undisturbed):
     champion = tracker.client.get_model_version_by_alias("faults-course", "champion")
     assert str(champion.version) == manifest["targets"]["course"]["model_version"]
     versions = tracker.client.search_model_versions("name = 'faults-course'")
-    assert sorted(version.tags["model"] for version in versions) == ["blend", "fkgcf", "popular"]
+    # The first run and the blend's each have a winner and an FKGCF, however often the blend's is repeated.
+    assert sorted(version.tags["model"] for version in versions) == ["blend", "fkgcf", "fkgcf", "popular"]
     [run] = tracker.client.search_runs([tracker.experiment], f"tags.run_id = '{night.run_id}'")
     assert run.info.status == "FINISHED"
 
@@ -126,7 +128,7 @@ def test_a_killed_dask_worker(site, stack):
             return all(client.processing().values())
 
         while not all_busy():
-            pass
+            time.sleep(0.01)
         # The whole group, so that its nanny does not bring it back.
         os.killpg(processes.running["dask-worker0"].pid, signal.SIGKILL)
         log = run.communicate()[1]
