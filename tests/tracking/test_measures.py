@@ -119,16 +119,17 @@ def test_a_new_term_is_no_drift_unless_its_choices_moved(eve):
     assert usual.arrived
     assert usual.distance < 0.1
 
-    course = now.ids[0].as_py()
+    one_subject = now.ids[:8].to_pylist()
 
     def crowd(rows):
-        rows.loc[(rows.status == "in_progress") & (rows.index % 5 < 3), "course_id"] = course
+        moved = (rows.status == "in_progress") & (rows.index % 5 < 3)
+        rows.loc[moved, "course_id"] = np.resize(one_subject, moved.sum())
         return rows
 
     now, data = night(first_day, crowd)
     moved = drift(now, before, data, "course")
     assert moved.distance > 0.2
-    assert moved.gainer.endswith(f"({course})")
+    assert moved.gainer.endswith(tuple(f"({course})" for course in one_subject))
     assert drift(now, now, data, "course").distance == 0
 
 
