@@ -15,7 +15,6 @@ from pipeline import sources
 from pipeline.demo import generate
 from pipeline.evaluation.judging import STEPS
 from pipeline.ids import distinct, draw, keys
-from pipeline.models.registry import MODELS
 from pipeline.models.task import Task, Trial, Workshop
 from pipeline.settings import Settings
 from pipeline.snapshot.catalogue import build_catalogue
@@ -33,6 +32,7 @@ SEED, TODAY = 90_417, date(2026, 10, 15)
 STUDENTS, COURSES = 20_000, 2_000
 QUICK_STUDENTS, QUICK_COURSES = 600, 80
 DEFAULTS = Settings()
+CONFIGS: dict[str, Any] = dict(DEFAULTS.models)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Bench:
         return Workshop(Store(str(self.folder())), DEFAULTS.seed, "benchmark")
 
     def task(self, data: Dataset, target: str = "course") -> Task:
-        return Task(data, target, self.workshop(), {name: getattr(DEFAULTS.models, name) for name in MODELS})
+        return Task(data, target, self.workshop(), CONFIGS)
 
     def on_both(self, measure: Callable[["Bench", Task], Row]) -> list[Row]:
         """A speed row: the lower ratio of a real set and the synthetic university."""

@@ -38,7 +38,7 @@ def _waits(bench: Bench, campus: Campus) -> dict[str, float]:
     lists = pq.read_table(table, columns=["student_id", "course_id"])
     everyone = pc.unique(lists["student_id"]).to_pylist()
     students = everyone[:: max(len(everyone) // ASKED, 1)]
-    commands = {
+    commands: dict[str, list[object]] = {
         "help": ["--help"],
         "validate": ["validate", "--as-of", TODAY],
         "status": ["status"],

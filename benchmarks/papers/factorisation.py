@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
 from benchmarks import stock
-from benchmarks.bench import DEFAULTS
+from benchmarks.bench import CONFIGS
 from benchmarks.contenders import Outsider
 from pipeline.embeddings.corpus import Corpus, Walks
 from pipeline.embeddings.skipgram import standardise
@@ -81,7 +81,7 @@ def _views(task: Task, node: str) -> np.ndarray:
 
     def embed() -> np.ndarray:
         item, views = ITEM_NODE[task.target], []
-        names = dict.fromkeys([*DEFAULTS.models.when.metapaths[task.target], f"{item}S{item}"])
+        names = dict.fromkeys([*CONFIGS["when"].metapaths[task.target], f"{item}S{item}"])
         for network in (Network.of(task.data, parse(name)) for name in names if name[0] == node):
             if not network.lacking:
                 corpus, size = Corpus(network, WALKS, 0), network.size(node)

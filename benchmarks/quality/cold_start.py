@@ -18,7 +18,7 @@ from pipeline.ranking.rules import Rules
 from pipeline.snapshot.splits import FOLDS
 
 NEW_SHARE = 0.15
-CONTENT_GRID = {
+CONTENT_GRID: dict[str, list[float]] = {
     "title_share": [0, 0.25, 0.5, 0.75, 1],
     "longest_gram": [2, 3, 4],
     "neighbours": [10, 30, 100, 300, 10_000],

@@ -11,7 +11,7 @@ from benchmarks.environments import Arrays, call
 from pipeline.models.task import Task
 
 EASE_GRID = {"regularisation": [3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000]}
-ALS_GRID = {
+ALS_GRID: dict[str, list[float]] = {
     "regularization": [0.1, 3, 10, 30, 100, 300],
     "alpha": [1, 3, 10, 20, 40],
     "factors": [16, 32, 64, 128, 256],

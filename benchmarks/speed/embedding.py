@@ -8,14 +8,14 @@ from functools import partial
 import numpy as np
 
 from benchmarks import stock
-from benchmarks.bench import DEFAULTS, Bench, held_out
+from benchmarks.bench import CONFIGS, Bench, held_out
 from benchmarks.rows import Row, lower, race, require, timed
 from pipeline.embeddings.corpus import Corpus, Walks
 from pipeline.embeddings.skipgram import Space, standardise, stored_space
 from pipeline.models.task import Task
 from pipeline.models.when.model import Training, When, corpora
 
-CONFIG = DEFAULTS.models.when
+CONFIG = CONFIGS["when"]
 ALL_NODES = CONFIG.changed(
     walks=Walks(all_nodes=True, per_node=stock.WALKS_PER_NODE, length=stock.WALK_LENGTH)
 )

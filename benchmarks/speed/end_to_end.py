@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 from benchmarks import stock
-from benchmarks.bench import DEFAULTS, SYNTHETIC, Bench, held_out
+from benchmarks.bench import CONFIGS, DEFAULTS, SYNTHETIC, Bench, held_out
 from benchmarks.environments import call
 from benchmarks.rows import Row, apart, lower, require, timed, worst
 from pipeline.evaluation.comparison import Contest, compare
@@ -29,7 +29,7 @@ from pipeline.stages.extract import keep
 
 METHODS, N = ("when", "fkgcf"), 10
 STUDENTS = {"xuetangx-10k": None, SYNTHETIC: 4000}
-WHEN = DEFAULTS.models.when
+WHEN = CONFIGS["when"]
 ALPHA, NEIGHBOURS = 0.6, 30
 """The FKGCF paper's."""
 
@@ -76,7 +76,7 @@ def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, 
     """Seconds by part, and NDCG by method. It is handed our folds, and trains TransE once for all of them."""
     task, graph = bench.task(data), KnowledgeGraph.of(data.catalogue.items["course"])
     trials = [held_out(task, step) for step in STEPS["kfold"]]
-    settings = DEFAULTS.models.fkgcf.transe.model_dump() | ({"epochs": 3} if bench.quick else {})
+    settings = CONFIGS["fkgcf"].transe.model_dump() | ({"epochs": 3} if bench.quick else {})
     shape, seconds = (graph.entities, graph.relations), {}
     [(seconds["transe"], (vectors, _))] = apart(stock.transe, graph.triples, shape, settings, [0], False)
     seconds["semantic"], semantic = timed(lambda: 1 / (1 + cdist(*[vectors[: task.items]] * 2)))

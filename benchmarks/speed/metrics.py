@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.bench import DEFAULTS, Bench, held_out
+from benchmarks.bench import CONFIGS, Bench, held_out
 from benchmarks.environments import call
 from benchmarks.rows import Row, against_fastest, race, require
 from pipeline.metrics import RANKING, ranking_metrics
@@ -19,7 +19,7 @@ def metrics(bench: Bench) -> list[Row]:
 
 def _measure(bench: Bench, task: Task) -> Row:
     trial = held_out(task, "fold0")
-    lists, held = trial.lists(ItemKnn.fit(trial.task, DEFAULTS.models.itemknn), 10), trial.held
+    lists, held = trial.lists(ItemKnn.fit(trial.task, CONFIGS["itemknn"]), 10), trial.held
     seconds, answers = race(
         {"ours": lambda: np.nanmean(ranking_metrics(lists, held.rows()), axis=1)}, bench.repeats(9)
     )

@@ -9,14 +9,14 @@ from scipy.sparse import csr_array, csr_matrix, eye_array
 from sparse_dot_topn import sp_matmul_topn
 
 from benchmarks import stock
-from benchmarks.bench import DEFAULTS, Bench, held_out
+from benchmarks.bench import CONFIGS, Bench, held_out
 from benchmarks.rows import Row, against_fastest, race, require
 from pipeline.kernels.neighbours import cosine, keep_top
 from pipeline.models.itemknn import ItemKnn
 from pipeline.models.task import Task
 from pipeline.ranking.lists import rank
 
-CONFIG, N = DEFAULTS.models.itemknn, 10
+CONFIG, N = CONFIGS["itemknn"], 10
 CHECKED_STUDENTS = 3000
 QUIET = {"verbose": False, "num_threads": 1}
 

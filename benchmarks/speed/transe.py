@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from benchmarks import stock
-from benchmarks.bench import DEFAULTS, Bench
+from benchmarks.bench import CONFIGS, Bench
 from benchmarks.rows import Row, apart, lower, require, timed
 from pipeline.embeddings.transe import train
 from pipeline.graph.knowledge import KnowledgeGraph
@@ -24,7 +24,7 @@ def transe(bench: Bench) -> list[Row]:
 
 
 def _measure(bench: Bench, task: Task) -> Row:
-    config = DEFAULTS.models.fkgcf.transe.model_copy(update={"epochs": 3} if bench.quick else {})
+    config = CONFIGS["fkgcf"].transe.model_copy(update={"epochs": 3} if bench.quick else {})
     whole = KnowledgeGraph.of(task.data.catalogue.items["course"])
     hidden, kept = np.split(np.random.default_rng(0).permutation(whole.triples), [len(whole.triples) // 10])
     tested = hidden[np.isin(hidden[:, ::2], kept[:, ::2]).all(axis=1)][:MOST_TESTED]
