@@ -18,7 +18,7 @@ from pipeline.ranking.rules import Rules
 from pipeline.snapshot.splits import FOLDS
 
 NEW_SHARE = 0.15
-CONTENT_GRID = {
+CONTENT_GRID: dict[str, list[float]] = {
     "title_share": [0, 0.25, 0.5, 0.75, 1],
     "longest_gram": [2, 3, 4],
     "neighbours": [10, 30, 100, 300, 10_000],
@@ -68,7 +68,7 @@ def _hiding(task: Task, hidden: np.ndarray, closed: np.ndarray, name: str) -> Tr
 
 
 def content_knn(task: Task, title_share: float, longest_gram: int, neighbours: int, power: float) -> Outsider:
-    """Cosines of tf-idf over the title's character n-grams and over the courses' facts, such as instructors."""
+    """Cosines of tf-idf over the title's character n-grams and over facts such as instructors."""
     items, matrix = task.data.catalogue.items["course"], task.matrix
     titles = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, longest_gram), sublinear_tf=True)
     parts = [

@@ -9,14 +9,14 @@ from scipy.sparse import csr_array, csr_matrix, eye_array
 from sparse_dot_topn import sp_matmul_topn
 
 from benchmarks import stock
-from benchmarks.bench import DEFAULTS, Bench, held_out
+from benchmarks.bench import CONFIGS, Bench, held_out
 from benchmarks.rows import Row, against_fastest, race, require
 from pipeline.kernels.neighbours import cosine, keep_top
 from pipeline.models.itemknn import ItemKnn
 from pipeline.models.task import Task
 from pipeline.ranking.lists import rank
 
-CONFIG, N = DEFAULTS.models.itemknn, 10
+CONFIG, N = CONFIGS["itemknn"], 10
 CHECKED_STUDENTS = 3000
 QUIET = {"verbose": False, "num_threads": 1}
 
@@ -30,7 +30,10 @@ def scoring(bench: Bench) -> list[Row]:
 
 
 def _similarity(bench: Bench, task: Task) -> Row:
-    matrix, k = task.matrix, min(CONFIG.neighbours, task.items - 1)
+    # similaripy fails on a matrix that ends in an empty row or column, so no side is given any.
+    matrix = task.matrix[task.choices.lengths > 0][:, np.unique(task.choices.item)]
+    items = matrix.shape[1]
+    k = min(CONFIG.neighbours, items - 1)
     by_student, by_item = csr_matrix(matrix), matrix.T.tocsr()
 
     def by_implicit() -> csr_matrix:
@@ -41,7 +44,7 @@ def _similarity(bench: Bench, task: Task) -> Row:
 
     # The peers count an item among its own neighbours.
     sides = {
-        "ours": lambda: keep_top(cosine(matrix), (task.items, task.items), k),
+        "ours": lambda: keep_top(cosine(matrix), (items, items), k),
         "implicit": by_implicit,
         "similaripy": lambda: similaripy.cosine(by_item, by_student, k=k + 1, **QUIET),
     }

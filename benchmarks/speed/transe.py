@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from benchmarks import stock
-from benchmarks.bench import DEFAULTS, Bench
+from benchmarks.bench import CONFIGS, Bench
 from benchmarks.rows import Row, apart, lower, require, timed
 from pipeline.embeddings.transe import train
 from pipeline.graph.knowledge import KnowledgeGraph
@@ -24,17 +24,18 @@ def transe(bench: Bench) -> list[Row]:
 
 
 def _measure(bench: Bench, task: Task) -> Row:
-    config = DEFAULTS.models.fkgcf.transe.model_copy(update={"epochs": 3} if bench.quick else {})
+    config = CONFIGS["fkgcf"].transe.model_copy(update={"epochs": 3} if bench.quick else {})
     whole = KnowledgeGraph.of(task.data.catalogue.items["course"])
     hidden, kept = np.split(np.random.default_rng(0).permutation(whole.triples), [len(whole.triples) // 10])
     tested = hidden[np.isin(hidden[:, ::2], kept[:, ::2]).all(axis=1)][:MOST_TESTED]
     graph, seeds = replace(whole, triples=kept), list(range(bench.repeats(3)))
     train(graph, config.model_copy(update={"epochs": 1}), 0)
     runs = [timed(partial(train, graph, config, seed)) for seed in seeds]
-    peer = partial(apart, stock.transe, kept, (graph.entities, graph.relations), config.model_dump())
+    shape = graph.entities, graph.relations
+    *theirs, (frozen, _) = apart(stock.transe, kept, shape, config.model_dump(), seeds, True)
     sides = {
         "ours": [(spent, stock.transe_vectors(model)) for spent, model in runs],
-        "peer": peer(seeds, False),
+        "peer": theirs,
     }
     seconds = {side: median(spent for spent, _ in found) for side, found in sides.items()}
     mrr = {
@@ -51,7 +52,7 @@ def _measure(bench: Bench, task: Task) -> Row:
         filtered_mrr=mrr,
         triples=len(kept),
         settings=config.model_dump(),
-        peer_after_gc_freeze=peer([0], True)[0][0],
+        peer_after_gc_freeze=frozen,
     )
 
 
