@@ -1,12 +1,13 @@
 """Top-k sparse matrices, built in blocks so that no matrix of all pairs ever exists."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from pipeline.kernels.products import Rows, add_sparse_sparse, offsets, owners, rows_of
-from pipeline.kernels.topk import top_k
+from pipeline.kernels.topk import top_k, top_of_products
 
 Block = Callable[[slice], np.ndarray]
 """Gives some rows of a matrix, dense."""
@@ -18,19 +19,25 @@ def spans(rows: int, columns: int, cells: int = 2**18) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
-def product(left: csr_array, right: csr_array, scale: np.ndarray | None = None) -> Block:
-    """`left @ right`, with each row times its `scale`."""
-    if scale is not None:
-        left = Rows(
-            left.indptr, left.indices, left.data * scale.astype(np.float32).repeat(np.diff(left.indptr))
-        ).matrix(left.shape[1])
+@dataclass(frozen=True)
+class Product:
+    """The `Block` of `left @ right`."""
 
-    def block(span: slice) -> np.ndarray:
-        out = np.zeros((span.stop - span.start, right.shape[1]), np.float32)
-        add_sparse_sparse(rows_of(left, span.start, span.stop), rows_of(right), out)
+    left: csr_array
+    right: csr_array
+
+    def __call__(self, span: slice) -> np.ndarray:
+        out = np.zeros((span.stop - span.start, self.right.shape[1]), np.float32)
+        add_sparse_sparse(rows_of(self.left, span.start, span.stop), rows_of(self.right), out)
         return out
 
-    return block
+
+def product(left: csr_array, right: csr_array, scale: np.ndarray | None = None) -> Product:
+    """`left @ right`, with each row times its `scale`."""
+    if scale is not None:
+        scaled = left.data * scale.astype(np.float32).repeat(np.diff(left.indptr))
+        left = rows_of(left)._replace(data=scaled).matrix(left.shape[1])
+    return Product(left, right)
 
 
 def cosine(matrix: csr_array) -> Block:
@@ -46,6 +53,10 @@ def cosine(matrix: csr_array) -> Block:
 def keep_top(block: Block, shape: tuple[int, int], k: int, *, diagonal: bool = False) -> csr_array:
     """Each row's k largest positive cells, largest first."""
     k = min(k, shape[1])
+    if isinstance(block, Product):
+        factors = rows_of(block.left), rows_of(block.right)
+        picks = top_of_products(np.zeros(shape[1], np.float32), [factors], k, above=0, diagonal=diagonal)
+        return from_picks(*picks).matrix(shape[1])
     columns, values = np.empty((shape[0], k), np.int32), np.empty((shape[0], k), np.float32)
     for span in spans(*shape):
         dense = block(span)

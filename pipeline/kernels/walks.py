@@ -78,11 +78,12 @@ def walk(steps: Steps, starts: np.ndarray, shift: np.ndarray, seed: int, first: 
                 if weighted:
                     for walker in range(count):
                         taken[step, walker] = steps.weights[edges[walker]]
-            if (added := shift[place]) >= 0:
+            added = shift[place]
+            if added >= 0:
                 for walker in range(count):
-                    tokens[column, walker] = nodes[walker] + added if nodes[walker] >= 0 else -1
+                    tokens[column, walker] = (nodes[walker] + added) | (nodes[walker] >> 31)
                 column += 1
         for walker in range(count):
-            for column in range(len(tokens)):
-                walks[start + walker, column] = tokens[column, walker]
+            for kept in range(len(tokens)):
+                walks[start + walker, kept] = tokens[kept, walker]
     return walks

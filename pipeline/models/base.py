@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from pipeline.config import Config
 from pipeline.errors import suggest
 from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of
-from pipeline.kernels.topk import top_k
+from pipeline.kernels.topk import top_k, top_of_products
 from pipeline.ranking.popularity import Popularity
 from pipeline.ranking.reasons import Drivers, Ground, chosen_together, either, shared_fact
 from pipeline.snapshot.cohort import Cohort
@@ -120,6 +120,12 @@ class ItemToItem(Recommender):
 
     def add_scores(self, cohort: Cohort, out: np.ndarray) -> None:
         add_sparse_sparse(self.evidence(cohort), rows_of(self.weights), out)
+
+    def top(self, cohort: Cohort, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """The same as from `scores`, without a dense block."""
+        fallback = self.popularity.members(cohort, FALLBACK), rows_of(self.popularity.by_group)
+        own = self.evidence(cohort), rows_of(self.weights)
+        return top_of_products(self.popularity.base(FALLBACK), [fallback, own], n, standing)
 
     def grounds(self, data: Dataset) -> dict[str, Ground]:
         return {self.name: taken_together(data, self.target, self.weights.T.tocsr())}

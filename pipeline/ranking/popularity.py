@@ -51,10 +51,14 @@ class Popularity:
 
     def scores(self, cohort: Cohort, scale: float = 1) -> np.ndarray:
         out = np.empty((len(cohort), len(self.counts)), np.float32)
-        out[:] = self.overall * np.float32(scale * OVERALL_WEIGHT)
+        out[:] = self.base(scale)
         if self.by_group.nnz:
             add_sparse_sparse(self.members(cohort, scale), rows_of(self.by_group), out)
         return out
+
+    def base(self, scale: float) -> np.ndarray:
+        """The part of the scores that is the same for all students."""
+        return self.overall * np.float32(scale * OVERALL_WEIGHT)
 
     def members(self, cohort: Cohort, weight: float = 1) -> Rows:
         """Students by the rows of `by_group`."""

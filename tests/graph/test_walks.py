@@ -67,7 +67,7 @@ PATHS = {"SAS": "123", "SACAS": "123", "ACA": "123", "SPS": "123", "SMS": "123",
 def test_walks_follow_the_formula_in_every_round(data, name, allowed):
     network, nodes = Network.of(data, parse(name)), name.partition("_")[0]
     starts, period = np.arange(network.size(nodes[0]), dtype=np.int32), len(nodes) - 1
-    walks = walk(network.steps(nodes), starts.repeat(3000), 2 * period + 1, 5, 0)
+    walks = walk(network.steps(nodes), starts.repeat(3000), np.zeros(2 * period + 1, np.int32), 5, 0)
     rounds = np.vstack([walks[:, : period + 1], walks[:, period:]])
     assert (rounds[rounds[:, 0] < 0] == -1).all()
     for start in starts.tolist():
@@ -80,10 +80,11 @@ def test_walks_follow_the_formula_in_every_round(data, name, allowed):
 
 def test_blocks_equal_the_whole_and_seeds_differ(data):
     steps, starts = Network.of(data, parse("SMS")).steps("SMS"), np.arange(700, dtype=np.int32) % 8
-    whole = walk(steps, starts, 9, 1, 0)
-    blocks = [walk(steps, starts[low:high], 9, 1, low) for low, high in pairwise([0, 1, 300, 300, 700])]
+    nine = np.zeros(9, np.int32)
+    whole = walk(steps, starts, nine, 1, 0)
+    blocks = [walk(steps, starts[low:high], nine, 1, low) for low, high in pairwise([0, 1, 300, 300, 700])]
     assert np.array_equal(np.vstack(blocks), whole)
-    assert not np.array_equal(walk(steps, starts, 9, 2, 0), whole)
+    assert not np.array_equal(walk(steps, starts, nine, 2, 0), whole)
 
 
 def test_padding_never_becomes_a_token(data):
