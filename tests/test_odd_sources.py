@@ -44,7 +44,7 @@ SOURCES = {
     "all students inactive": chose("course", AWKWARD, 3)
     | {"students": [{"student_id": student, "active": False} for student in STUDENTS]},
 }
-WHOLE_NIGHTS = [name for name in SOURCES if name.startswith(("only", "all"))]
+WHOLE_NIGHTS = [name for name in SOURCES if name.startswith("only")]
 
 
 def target_of(rows):
@@ -85,6 +85,13 @@ def test_too_few_rows_for_any_target(tmp_path):
     source = write_csv({"enrollments": [took("s", "A"), took("t", "B")]}, tmp_path / "sis")
     _, message = command("run", "--source", source, "--workdir", tmp_path / "work", status=2)
     assert "2 usable rows" in message
+    assert not (tmp_path / "work" / "tables" / "current").exists()
+
+
+def test_a_source_whose_students_are_all_inactive_is_refused_by_that_name(tmp_path):
+    source = write_csv(SOURCES["all students inactive"], tmp_path / "sis")
+    _, message = command("run", "--source", source, "--workdir", tmp_path / "work", status=2)
+    assert "active" in message.splitlines()[-1]
     assert not (tmp_path / "work" / "tables" / "current").exists()
 
 
