@@ -24,6 +24,7 @@ x-airflow: &airflow
   AIRFLOW__CORE__LOAD_EXAMPLES: "false"
   AIRFLOW__CORE__PARALLELISM: "4"
   AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg://nextterm:${POSTGRES_PASSWORD:?set it in docker/.env}@postgres:5432/airflow
+  AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT: "60"
   AIRFLOW_CONN_NEXTTERM_MLFLOW: http://mlflow:5000
   AIRFLOW_CONN_NEXTTERM_PUBLISH: postgresql://nextterm:${POSTGRES_PASSWORD:?}@postgres:5432/nextterm
   AIRFLOW_CONN_NEXTTERM_SOURCE: ${NEXTTERM_SOURCE:?set it in docker/.env}

@@ -96,6 +96,8 @@ def _environment(workdir: Path, airflow: str, mlflow: str) -> dict[str, str]:
         "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "AIRFLOW__CORE__PARALLELISM": "3",
+        # Training keeps the cores busy, and Airflow's default of five seconds would then fail good tasks.
+        "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "60",
         "MLFLOW_DEFAULT_ARTIFACT_ROOT": str(workdir / "mlflow" / "artifacts"),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_TRACKING_URI": mlflow,

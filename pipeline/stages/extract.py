@@ -20,6 +20,7 @@ from pipeline.ranking.rules import rules_tonight
 from pipeline.settings import Settings
 from pipeline.snapshot.catalogue import build_catalogue
 from pipeline.snapshot.dataset import Encoded, build_dataset
+from pipeline.snapshot.encoding import owed_a_list, student_ids
 from pipeline.snapshot.schema import TARGETS, Tables
 from pipeline.stages.erasure import finish_erasing
 from pipeline.stages.forgotten import Forgotten
@@ -59,6 +60,8 @@ def take_in(night: Night, request: Request) -> Intake:
         log.warning("%s", finding)
     _set_aside(night, extract.set_aside)
     tables = extract.snapshot.tables
+    if len(ids := student_ids(tables)) and not len(owed_a_list(tables, ids)):
+        raise BadInput("No student is active, so nobody is owed a list. Check students.active.")
     catalogue = build_catalogue(tables, settings.grades, settings.economic_bands)
     encoded = build_dataset(tables, catalogue, request.as_of, settings.term)
     skipped = {target: why for target in TARGETS if (why := _unservable(tables, encoded, target))}

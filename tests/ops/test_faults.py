@@ -51,7 +51,7 @@ class Site:
 
     def clear_cache(self):
         for folder in ("cache", "lessons", "models"):
-            shutil.rmtree(self.workdir / "store" / folder)
+            shutil.rmtree(self.workdir / "store" / folder, ignore_errors=True)
 
     @property
     def reads(self):
