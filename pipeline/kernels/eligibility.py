@@ -25,18 +25,19 @@ class Standing(IntEnum):
 # What a student has toward a prerequisite, beside a mark, as bits.
 NOTHING, SAME_TERM, GRADE_TO_COME = 0, 1, 2
 UNMET, MET_IF_PASSED, MET = 0, 1, 2
+HELD, BOOKED = 1, 2
 
 
 @njit(cache=True, nogil=True)
 def bar_own(own: Rows, equivalents: Rows, repeatable: np.ndarray, standing: np.ndarray) -> None:
-    """Bar the items of `own` whose data is true, and their equivalents, unless they are repeatable."""
+    """Bar the BOOKED items of `own` and their equivalents; likewise the HELD, unless repeatable."""
     for row in range(len(standing)):
         for entry in range(own.indptr[row], own.indptr[row + 1]):
             item = own.indices[entry]
             if own.data[entry]:
                 for cell in range(equivalents.indptr[item], equivalents.indptr[item + 1]):
                     same = equivalents.indices[cell]
-                    if not repeatable[same] and standing[row, same] != Standing.IN_RECORD:
+                    if (own.data[entry] == BOOKED or not repeatable[same]) and standing[row, same] != Standing.IN_RECORD:
                         standing[row, same] = (
                             Standing.IN_RECORD if same == item else Standing.EQUIVALENT_IN_RECORD
                         )

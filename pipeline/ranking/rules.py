@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from pipeline.errors import BadInput
 from pipeline.ids import positions
-from pipeline.kernels.eligibility import GRADE_TO_COME, NOTHING, SAME_TERM, Standing, bar_own, bar_unprepared
+from pipeline.kernels.eligibility import BOOKED, GRADE_TO_COME, HELD, NOTHING, SAME_TERM, Standing, bar_own, bar_unprepared
 from pipeline.kernels.products import rows_of
 from pipeline.snapshot.catalogue import column_for
 from pipeline.snapshot.cohort import UNDATED, Cohort, History, State
@@ -36,12 +36,10 @@ class Rules:
             standing[choices.student, choices.item] = Standing.IN_RECORD
             return standing
         history, equivalents = cohort.histories[self.target], rows_of(self.regulations.equivalents)
-        holds = (history.state != State.FAILED) & (history.state != State.WITHDRAWN)
-        bar_own(history.rows(holds), equivalents, self.regulations.repeatable, standing)
         promises = _promises(history, cohort.now)
-        # Even a repeatable course is not recommended for the term that it is booked in.
-        booked = (promises == SAME_TERM) | (history.state == State.WAITLISTED)
-        standing[history.student[booked], history.item[booked]] = Standing.IN_RECORD
+        holds = np.where((history.state == State.FAILED) | (history.state == State.WITHDRAWN), 0, HELD)
+        holds[(promises == SAME_TERM) | (history.state == State.WAITLISTED)] = BOOKED
+        bar_own(history.rows(holds), equivalents, self.regulations.repeatable, standing)
         if self.target == "major":
             declared = np.flatnonzero(cohort.major >= 0)
             standing[declared, cohort.major[declared]] = Standing.IN_RECORD

@@ -79,7 +79,7 @@ def test_grades_on_a_smaller_scale_block(export, grades, maximum):
         enrollments="student_id,course_id,grade\n" + "".join(f"s,c{g},{g}\n" for g in grades.split())
     )
     assert "grades.maximum" in str(export.refusal())
-    assert export.extract(grades={"maximum": maximum}).rows == {"enrollments": 4}
+    assert export.extract(grades={"maximum": maximum, "pass_mark": maximum / 2}).rows == {"enrollments": 4}
 
 
 def test_a_hard_course_is_not_another_scale(export):
