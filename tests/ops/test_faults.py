@@ -114,7 +114,9 @@ def test_sigkill_in_every_stage_and_at_every_step_of_publishing(site):
 
 
 def test_a_full_disk(site):
-    struck = site.strike("fill", "extract", "evaluate", "register", "publish")
+    assert site.strike("fill", "extract")["extract"]
+    site("stage", "evaluate", "--run-id", "fill")
+    struck = site.strike("fill", "register", "publish")
     assert any("course_recommendations" in step for step in struck["publish"])
 
 

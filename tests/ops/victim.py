@@ -22,9 +22,8 @@ FAULTS = {
     "fill": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
 }
 # Loaded once here, so that a try costs a fork.
-SLOW = (
-    "mlflow.pyfunc pipeline.tracking.registry pipeline.stages.publish pipeline.cli.nights matplotlib.figure"
-)
+SLOW = """pipeline.tracking.runs pipeline.tracking.registry pipeline.stages.publish pipeline.stages.training
+pipeline.cli.nights mlflow.pyfunc matplotlib.figure dask.threaded lightgbm sklearn.feature_extraction.text"""
 
 
 def watch(stage, struck, tell, fault):
@@ -71,7 +70,6 @@ def steps_struck(stage, fault, options):
 
 if __name__ == "__main__":
     fault, stages, *options = sys.argv[1:]
-    import_module("pipeline.tracking.runs")
     for module in SLOW.split():
         import_module(module)
     print(json.dumps({stage: steps_struck(stage, fault, options) for stage in stages.split(",")}))
