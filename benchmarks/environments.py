@@ -15,7 +15,6 @@ from benchmarks.rows import require
 
 HERE = Path(__file__).parent
 CACHE = HERE / ".cache"
-CPU_TORCH = "https://download.pytorch.org/whl/cpu"
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "LK_NUM_THREADS"), "1"
 )
@@ -58,8 +57,8 @@ def _python(peer: str) -> Path:
         # Asked for plainly, torch brings several GB of CUDA.
         install: list[str | Path] = [python, "-m", "pip", "install", "--quiet"]
         torch = [*install, "--no-deps", f"torch=={version('torch').partition('+')[0]}"]
-        if subprocess.run([*torch, "--no-index"], capture_output=True).returncode:
-            _run([*torch, "--index-url", CPU_TORCH], "Installing torch")
+        index = os.environ.get("TORCH_INDEX")
+        subprocess.run([*torch, *(["--index-url", index] if index else ["--no-index"])], capture_output=True)
         _run([*install, "--requirement", pins], f"Installing {peer}")
         installed.write_text(pins.read_text())
     return python

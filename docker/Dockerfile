@@ -7,8 +7,9 @@ RUN apt-get update \
 
 WORKDIR /src
 COPY requirements.txt ./
-# The default build of torch brings several GB of CUDA.
-RUN pip install --no-cache-dir --no-deps --index-url https://download.pytorch.org/whl/cpu \
+# The default build of torch brings several GB of CUDA. Name PyTorch's CPU index here to do without.
+ARG TORCH_INDEX=""
+RUN pip install --no-cache-dir --no-deps ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} \
         "$(grep -o '^torch==[^ ]*' requirements.txt)" \
     && pip install --no-cache-dir -r requirements.txt
 COPY pyproject.toml README.md ./

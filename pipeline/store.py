@@ -104,6 +104,11 @@ class Store:
             return _loaded(self, name, kind)  # type: ignore[arg-type]
 
 
+def clear_memory() -> None:
+    """Drop what `Store.shared` holds in this process."""
+    _loaded.cache_clear()
+
+
 @lru_cache(maxsize=8)
 def _loaded(store: Store, name: str, kind: type) -> Any:
     return unpack(kind, store.read(name))

@@ -13,7 +13,8 @@ from benchmarks.rows import Row, lower, race, require, timed
 from pipeline.embeddings.corpus import Corpus, Walks
 from pipeline.embeddings.skipgram import Space, standardise, stored_space
 from pipeline.models.task import Task
-from pipeline.models.when.model import Training, When, corpora
+from pipeline.models.when.model import When, corpora
+from pipeline.models.when.training import Training
 
 CONFIG = CONFIGS["when"]
 ALL_NODES = CONFIG.changed(

@@ -1,7 +1,7 @@
 """A recipe on one split: fit on what is left, rank every candidate, compare with what was hidden."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from pipeline.metrics import coverage, ranking_metrics
 from pipeline.models.base import ModelConfig, Recommender
 from pipeline.models.ratings import Scale
 from pipeline.models.registry import Recipe
-from pipeline.models.task import Task, Trial, Workshop
+from pipeline.models.task import SAMPLE, Task, Trial, Workshop
 from pipeline.ranking.lists import BLOCK_CELLS, blocks
 from pipeline.snapshot.dataset import Dataset
 from pipeline.snapshot.splits import FOLDS
@@ -51,6 +51,9 @@ class Source:
     ) -> Task:
         task = Task(self.data, target, self.workshop, configs or {})
         for step in path:
+            if step == SAMPLE:
+                task = task.sampled()
+                continue
             trial = task.hide(step)
             assert trial
             task = trial.task
@@ -72,12 +75,12 @@ def judge(
     source: Source, target: str, step: str, recipes: dict[str, Recipe], config: Evaluation
 ) -> dict[str, Judgement]:
     """Recipes are judged together, so that the blend shares its members' fits."""
-    whole = source.task(target)
+    whole = cache(lambda: source.task(target, (SAMPLE,)))
 
     def compute(recipe: Recipe) -> Judgement:
-        everyone = whole.hide(step)
+        everyone = whole().hide(step)
         assert everyone
-        trial = whole.once(lambda: everyone.among(config.students), "sample")
+        trial = whole().once(lambda: everyone.among(config.students), "sample")
         try:
             return replace(measure(trial, recipe.fit(trial.task), config.k), tuned=recipe.tuned(trial.task))
         except np.linalg.LinAlgError:

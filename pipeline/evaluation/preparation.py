@@ -12,7 +12,9 @@ from pipeline.evaluation.judging import Evaluation, Source, judgement_name
 from pipeline.graph.metapaths import parse
 from pipeline.graph.network import Network
 from pipeline.models.fkgcf import Fkgcf, FkgcfConfig, item_vectors
-from pipeline.models.when.model import WhenConfig, corpora
+from pipeline.models.task import SAMPLE
+from pipeline.models.when.config import WhenConfig
+from pipeline.models.when.model import corpora
 from pipeline.parallel import Pool
 
 C = TypeVar("C", bound=BaseModel)
@@ -29,11 +31,9 @@ class Embedding(BaseModel, frozen=True):
     blocks: int
 
     def corpus(self, source: Source) -> Corpus:
-        return Corpus(
-            Network.of(source.task(self.target, self.path).data, parse(self.metapath)),
-            self.walks,
-            source.workshop.seed,
-        )
+        metapath = parse(self.metapath)
+        data = source.task(self.target, self.path).data if "S" in metapath.nodes else source.data
+        return Corpus(Network.of(data, metapath), self.walks, source.workshop.seed)
 
 
 def unjudged(source: Source, contests: dict[str, Contest], config: Evaluation) -> dict[str, Contest]:
@@ -98,7 +98,7 @@ def fuse_similarities(source: Source, contests: dict[str, Contest], pool: Pool) 
 
 
 def _paths(contest: Contest) -> list[tuple[str, ...]]:
-    return [(), *((step,) for step in contest.steps)]
+    return [(), *((SAMPLE, step) for step in contest.steps)]
 
 
 def _distinct(contest: Contest, model: str, kind: type[C]) -> list[C]:

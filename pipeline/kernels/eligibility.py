@@ -37,7 +37,9 @@ def bar_own(own: Rows, equivalents: Rows, repeatable: np.ndarray, standing: np.n
             if own.data[entry]:
                 for cell in range(equivalents.indptr[item], equivalents.indptr[item + 1]):
                     same = equivalents.indices[cell]
-                    if (own.data[entry] == BOOKED or not repeatable[same]) and standing[row, same] != Standing.IN_RECORD:
+                    if (own.data[entry] == BOOKED or not repeatable[same]) and standing[
+                        row, same
+                    ] != Standing.IN_RECORD:
                         standing[row, same] = (
                             Standing.IN_RECORD if same == item else Standing.EQUIVALENT_IN_RECORD
                         )

@@ -1,7 +1,7 @@
 """One small ridge regression for each row of a sparse matrix."""
 
 import numpy as np
-from numba import njit
+from numba import njit, uint32
 
 from pipeline.kernels.products import Rows
 
@@ -43,13 +43,28 @@ def solve_rows(rows: Rows, vectors: np.ndarray, weight: float, steps: int, out: 
                 break
             for k in range(size):
                 image[k] = direction[k]
-            for entry in range(start, stop):
-                index, share = rows.indices[entry], np.float32(0)
+            # Four entries at a time share their loads and overlap their sums. Spare places weigh nothing.
+            for entry in range(start, stop, 4):
+                a, b = uint32(rows.indices[entry]), uint32(rows.indices[min(entry + 1, stop - 1)])
+                c, d = (
+                    uint32(rows.indices[min(entry + 2, stop - 1)]),
+                    uint32(rows.indices[min(entry + 3, stop - 1)]),
+                )
+                wa = wb = wc = wd = np.float32(0)
                 for k in range(size):
-                    share += vectors[index, k] * direction[k]
-                share *= np.float32(weight)
+                    wa += vectors[a, k] * direction[k]
+                    wb += vectors[b, k] * direction[k]
+                    wc += vectors[c, k] * direction[k]
+                    wd += vectors[d, k] * direction[k]
+                wa, wb = wa * np.float32(weight), wb * np.float32(weight * (entry + 1 < stop))
+                wc, wd = (
+                    wc * np.float32(weight * (entry + 2 < stop)),
+                    wd * np.float32(weight * (entry + 3 < stop)),
+                )
                 for k in range(size):
-                    image[k] += share * vectors[index, k]
+                    image[k] += (
+                        wa * vectors[a, k] + wb * vectors[b, k] + wc * vectors[c, k] + wd * vectors[d, k]
+                    )
             length = error / _dot(direction, image)
             for k in range(size):
                 x[k] += length * direction[k]

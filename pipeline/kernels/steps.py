@@ -23,3 +23,15 @@ def steps_back(indptr: np.ndarray, time: np.ndarray) -> np.ndarray:
                 later += distinct[other] > time[entry]
             ages[entry] = later
     return ages
+
+
+@njit(cache=True, nogil=True)
+def last_of_each(indptr: np.ndarray, item: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Marks the last counted entry of each item, in rows that are sorted by item."""
+    last = np.empty(len(item), np.bool_)
+    for row in range(len(indptr) - 1):
+        marked = -1
+        for entry in range(indptr[row + 1] - 1, indptr[row] - 1, -1):
+            last[entry] = counted[entry] and item[entry] != marked
+            marked = item[entry] if counted[entry] else marked
+    return last

@@ -17,12 +17,13 @@ from pipeline.ranking.popularity import Popularity
 from pipeline.ranking.rules import Rules, rules_then
 from pipeline.snapshot.cohort import Cohort, History
 from pipeline.snapshot.dataset import Dataset, visible_to
-from pipeline.snapshot.splits import Split, cut, fold, sample
+from pipeline.snapshot.splits import Split, cut, fold, sample, thinned
 from pipeline.store import Store, code_version
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Recommender)
 FEWEST_TO_TUNE_ON = 100
+SAMPLE, COMPARED_STUDENTS = "sample", 50_000
 TUNING_STUDENTS = 5000
 
 
@@ -52,7 +53,11 @@ class Task:
 
     @property
     def is_inner(self) -> bool:
-        return len(self.path) > 1 or self.path == ("inner",)
+        return len(self._splits) > 1 or self._splits == ["inner"]
+
+    @property
+    def _splits(self) -> list[str]:
+        return [step for step in self.path if step != SAMPLE]
 
     @cached_property
     def cohort(self) -> Cohort:
@@ -92,6 +97,13 @@ class Task:
         name = digest(code_version(), workshop.seed, self.target, self.path, key)
         return workshop.store.keep(f"lessons/{workshop.lessons}/{name}", kind, compute)
 
+    def sampled(self) -> "Task":
+        """The task that models are compared on. A ranking of recipes gains nothing from more students than these."""
+        if np.count_nonzero(self.cohort.histories[self.target].lengths) <= COMPARED_STUDENTS:
+            return self
+        data = thinned(self.data, self.target, COMPARED_STUDENTS, f"compared-{self.workshop.seed}")
+        return Task(data, self.target, self.workshop, self.configs, (SAMPLE,))
+
     def hide(self, step: str) -> "Trial | None":
         """The trial that hides a fold ("fold0" to "fold4", or "inner") or what came last ("next")."""
         trial = self.once(lambda: self._trial(step), "trial", step)
@@ -117,7 +129,7 @@ class Task:
     @property
     def inner(self) -> "Trial":
         """A split of the same kind as the task: the future, unless this is a random fold."""
-        trial = (set(self.path) <= {"next"} and self.hide("next")) or self.hide("inner")
+        trial = (set(self._splits) <= {"next"} and self.hide("next")) or self.hide("inner")
         assert trial
         return trial
 

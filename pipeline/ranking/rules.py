@@ -9,7 +9,16 @@ import pyarrow.compute as pc
 
 from pipeline.errors import BadInput
 from pipeline.ids import positions
-from pipeline.kernels.eligibility import BOOKED, GRADE_TO_COME, HELD, NOTHING, SAME_TERM, Standing, bar_own, bar_unprepared
+from pipeline.kernels.eligibility import (
+    BOOKED,
+    GRADE_TO_COME,
+    HELD,
+    NOTHING,
+    SAME_TERM,
+    Standing,
+    bar_own,
+    bar_unprepared,
+)
 from pipeline.kernels.products import rows_of
 from pipeline.snapshot.catalogue import column_for
 from pipeline.snapshot.cohort import UNDATED, Cohort, History, State

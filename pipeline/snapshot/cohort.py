@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from pipeline.kernels.products import Rows, offsets, owners
-from pipeline.kernels.steps import steps_back
+from pipeline.kernels.steps import last_of_each, steps_back
 from pipeline.snapshot.catalogue import YEARS_OF_STUDY
 
 UNDATED = -(2**30)
@@ -57,11 +57,9 @@ class History:
     @cached_property
     def choices(self) -> "History":
         """What models learn from: the latest attempt at each item that a student has taken up."""
-        taken = self.where(self.state <= State.FAILED)
-        last = np.ones(len(taken.item), bool)
-        last[:-1] = taken.item[1:] != taken.item[:-1]
-        last[taken.indptr[1:][taken.lengths > 0] - 1] = True
-        return taken.where(last)
+        chosen = self.where(last_of_each(self.indptr, self.item, self.state <= State.FAILED))
+        # A copy, since an object that caches itself is freed only by the garbage collector.
+        return replace(chosen)
 
     def rows(self, weights: np.ndarray | None = None) -> Rows:
         data = (
@@ -93,9 +91,8 @@ class History:
         )
 
     def _entries(self, indptr: np.ndarray, at: slice | np.ndarray) -> Self:
-        return type(self)(
-            indptr, self.item[at], self.time[at], self.state[at], self.mark[at], self.rating[at]
-        )
+        columns = self.item, self.time, self.state, self.mark, self.rating
+        return type(self)(indptr, *(part[at] if isinstance(at, slice) else part.take(at) for part in columns))
 
 
 @dataclass(frozen=True)

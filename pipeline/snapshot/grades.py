@@ -65,4 +65,6 @@ class Grades(Config):
             mark, usual_pass = float(np.interp(round(number, 1), list(POINTS), list(POINTS.values()))), 0.65
         else:
             mark, usual_pass = 100 * number / self.maximum, 60
-        return mark, "pass" if number >= (usual_pass if self.pass_mark is None else self.pass_mark) else "fail"
+        return mark, "pass" if number >= (
+            usual_pass if self.pass_mark is None else self.pass_mark
+        ) else "fail"

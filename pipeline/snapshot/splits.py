@@ -94,6 +94,16 @@ def _before(data: Dataset, start: int) -> Dataset:
     return replace(data, cohort=replace(data.cohort, histories=histories, now=now))
 
 
+def thinned(data: Dataset, target: str, most: int, salt: str) -> Dataset:
+    """With the rows of only `most` of the target's students. The others keep their positions."""
+    cohort, kept = data.cohort, np.zeros(len(data.cohort), bool)
+    kept[sample(cohort.key, cohort.histories[target].lengths > 0, most, salt)] = True
+    histories = {
+        name: history.where(kept.repeat(history.lengths)) for name, history in cohort.histories.items()
+    }
+    return replace(data, cohort=replace(cohort, histories=histories, band=np.where(kept, cohort.band, -1)))
+
+
 def sample(key: np.ndarray, among: np.ndarray, most: int, salt: str) -> np.ndarray:
     """The positions, in order, of at most `most` of the marked students, picked by their hashes."""
     marked = np.flatnonzero(among)

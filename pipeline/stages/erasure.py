@@ -14,7 +14,7 @@ from pipeline.stages import locks
 from pipeline.stages.forgotten import Forgotten
 from pipeline.stages.night import Night, Outdated
 from pipeline.stages.places import check_places, our_files
-from pipeline.store import Store, _loaded
+from pipeline.store import Store, clear_memory
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def _erase(night: Night, forgotten: Forgotten, given: Sequence[str]) -> tuple[se
         store.fs.rm(derived)
     forgotten.record([], erased=True)
     try:
-        night.pool.everywhere(_clear_memory, wait=False)
+        night.pool.everywhere(clear_memory, wait=False)
     except Transient as error:
         problems.append(f"{error} Restart its workers, which may hold these students in memory.")
     return set(found.to_pylist()), problems
@@ -108,7 +108,3 @@ def _recount(store: Store, snapshot: str) -> None:
             name: len(store.read_table(f"{snapshot}/{name}.parquet", columns=[])) for name in manifest["rows"]
         }
         store.write_json(f"{snapshot}/manifest.json", manifest | {"rows": rows})
-
-
-def _clear_memory() -> None:
-    _loaded.cache_clear()

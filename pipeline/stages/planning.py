@@ -10,6 +10,7 @@ from pipeline.graph.knowledge import KnowledgeGraph
 from pipeline.graph.metapaths import RELATIONS, parse
 from pipeline.graph.network import Network
 from pipeline.models.registry import MODELS, Recipe
+from pipeline.models.task import Task, Workshop
 from pipeline.packing import digest
 from pipeline.settings import Settings
 from pipeline.snapshot.dataset import Dataset
@@ -86,11 +87,17 @@ def contests_for(
             incumbents.pop(target, None)
         if recipes:
             contests[target] = Contest(
-                recipes=recipes, protocols=["kfold", "next"] if cut(data, target) else ["kfold"]
+                recipes=recipes, protocols=["kfold", "next"] if can_cut(night, data, target) else ["kfold"]
             )
     if request.model and not any(request.model in contest.recipes for contest in contests.values()):
         raise BadInput(f"{request.model} cannot run on any target of this source. Choose another model.")
     return contests, incumbents
+
+
+def can_cut(night: Night, data: Dataset, target: str) -> bool:
+    """Whether the students that models are compared on have enough rows in time order."""
+    compared = Task(data, target, Workshop(night.store, night.settings.seed, ""), {}).sampled()
+    return cut(compared.data, target) is not None
 
 
 def note_gaps(data: Dataset, contests: dict[str, Contest]) -> None:

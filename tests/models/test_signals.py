@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.metrics import NDCG, ranking_metrics
 from pipeline.models.registry import MODELS
-from pipeline.models.when.model import METAPATHS
+from pipeline.models.when.config import METAPATHS
 from tests.worlds import GROUPS, TERM_ROWS, World, own_share, planted, recipe, took
 
 PEOPLE = [f"{GROUPS[number % 4]}-{number:03}" for number in range(240)]

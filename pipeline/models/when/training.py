@@ -1,0 +1,82 @@
+"""Fitting WHEN's predictor over fused vectors."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.embeddings.skipgram import Space
+from pipeline.kernels.neighbours import spans
+from pipeline.kernels.products import Rows, add_dense_dense
+from pipeline.models.task import Task
+from pipeline.models.when.config import WhenConfig
+from pipeline.models.when.fusion import learn
+from pipeline.models.when.predictor import Factors, Loss, factorise, regress
+from pipeline.models.when.views import LeftOut, item_views
+from pipeline.snapshot.splits import sample
+
+REGRESSION_ROWS = 300_000
+
+
+@dataclass(frozen=True)
+class Head:
+    """The predictor's item side, for one kind of feedback."""
+
+    factors: Factors
+    gamma: np.ndarray
+    """Columns of γᵢ, with the item's bias as the last row."""
+
+    def add(self, record: Rows, fused: np.ndarray, alpha: float, out: np.ndarray) -> None:
+        self.factors.add(record, 1 - alpha, out)
+        add_dense_dense(fused * np.float32(alpha), self.gamma, out)
+
+
+class Training:
+    """The students that the predictor learns from and their fused vectors, shared by all tuning trials."""
+
+    def __init__(self, task: Task, spaces: list[Space], config: WhenConfig) -> None:
+        # The task remembers this object. Holding the task in turn would keep both in memory after the job.
+        self.target, self.popularity, self.is_inner = task.target, task.popularity, task.is_inner
+        self.items, self.spaces, self.seed = task.items, spaces, task.workshop.seed
+        active = task.choices.lengths > 0
+        most = int(active.sum() * config.most_rows / max(len(task.choices.item), 1))
+        students = sample(task.cohort.key, active, most, f"when-{self.seed}")
+        # In the order of their hashes, the first students are a fair sample.
+        self.cohort = task.cohort[students[np.argsort(task.cohort.key[students])]]
+        self.choices, dimension = self.cohort.choices(task.target), config.skipgram.dimension
+        self.first = min(len(self.cohort), int(np.searchsorted(self.choices.indptr, REGRESSION_ROWS)))
+        self.views = LeftOut(spaces, self.cohort[0 : self.first], task.target, dimension)
+        items = item_views(spaces, task.target, task.items, dimension)
+        self.chosen = self.choices.item[: self.choices.indptr[self.first]]
+        self.fusion, item_fusion = learn(config.fusion, self.views, items, self.chosen, self.seed)
+        self.item_vectors = item_fusion(items)
+        self.item_vectors /= max(np.linalg.norm(self.item_vectors, axis=1).mean(), 1e-9)
+        self.fitted: dict[tuple, Factors] = {}
+        self.gammas: dict[Loss, np.ndarray] = {}
+
+    @cached_property
+    def left_out(self) -> np.ndarray:
+        entries = np.arange(len(self.chosen))
+        return with_bias(
+            np.concatenate([self.fusion(self.views[entries[span]]) for span in spans(len(entries), 256)]), 1
+        )
+
+    def head(self, targets: Rows, entries: np.ndarray, loss: Loss, config: WhenConfig) -> Head:
+        """Fit to targets that stand for the marked entries of the choices."""
+        matrix = targets.matrix(self.items)
+        if (key := (loss, config.factors, config.rounds, config.beta)) not in self.fitted:
+            fixed = self.item_vectors * np.float32(config.beta)
+            self.fitted[key] = factorise(matrix, fixed, config.factors, config.rounds, loss, self.seed)
+        # For ranking, the many unobserved cells already hold γᵢ back.
+        light = replace(loss, regularisation=1 if loss.unobserved else 2 * loss.regularisation, steps=8)
+        if light not in self.gammas:
+            whole, left_out = (
+                with_bias(self.fusion(self.views.whole), 1),
+                self.left_out[entries[: len(self.chosen)]],
+            )
+            self.gammas[light] = regress(matrix[: self.first], whole, left_out, light)
+        return Head(self.fitted[key], self.gammas[light])
+
+
+def with_bias(vectors: np.ndarray, bias: np.ndarray | int) -> np.ndarray:
+    return np.column_stack([vectors, np.broadcast_to(np.float32(bias), len(vectors))])
