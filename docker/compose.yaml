@@ -88,6 +88,8 @@ services:
     build:
       context: ..
       dockerfile: docker/Dockerfile
+      args:
+        TORCH_INDEX: ${TORCH_INDEX:-}
     restart: "no"
     command:
       - sh

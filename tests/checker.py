@@ -93,7 +93,12 @@ class Checker:
             return dict.fromkeys(self.open[target] - held - declared, False)
         held = {same for course in held for same in self.same[course]}
         free = {c for c in self.open[target] if c not in held or self.items[target][c].get("repeatable")}
-        free -= {same for course, outcome, _ in attempts if outcome in ("alongside", "waitlisted") for same in self.same[course]}
+        free -= {
+            same
+            for course, outcome, _ in attempts
+            if outcome in ("alongside", "waitlisted")
+            for same in self.same[course]
+        }
         certain = self.prepared(attempts, free, hopeful=False)
         return {course: course not in certain for course in self.prepared(attempts, free, hopeful=True)}
 

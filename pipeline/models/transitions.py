@@ -43,7 +43,7 @@ class Transitions(ItemToItem):
     @classmethod
     def fit(cls, task: Task, config: TransitionsConfig) -> Self:
         return cls(
-            task.target, task.popularity, task.once(lambda: _follow_rates(task), "follows"), config.decay
+            task.target, task.popularity, task.once(lambda: follow_rates(task), "follows"), config.decay
         )
 
     def evidence(self, cohort: Cohort) -> Rows:
@@ -74,7 +74,7 @@ def next_shares(task: Task) -> csr_array:
     return keep_top(lambda span: straight(span) / (both(span) + 2), (task.items, task.items), KEEP)
 
 
-def _follow_rates(task: Task) -> csr_array:
+def follow_rates(task: Task) -> csr_array:
     steps, before = _steps(task.choices, task.items, fade=0.4)
     fresh = np.zeros(steps.shape[0], np.float32)
     fresh[_step_of(task.choices)[0]] = 0.2 + freshness(task)

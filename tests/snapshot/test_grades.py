@@ -4,7 +4,9 @@ from pydantic import ValidationError
 from pipeline.snapshot.grades import Grades
 
 
-@pytest.mark.parametrize(("points", "letter"), [("3.0", "B"), ("3.67", "A-"), ("2", "C"), ("0.67", "D-"), ("0", "F")])
+@pytest.mark.parametrize(
+    ("points", "letter"), [("3.0", "B"), ("3.67", "A-"), ("2", "C"), ("0.67", "D-"), ("0", "F")]
+)
 def test_grade_points_mean_what_their_letters_do(points, letter):
     assert Grades(maximum=4).read(points) == Grades().read(letter)
 

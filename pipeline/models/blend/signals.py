@@ -20,7 +20,7 @@ from pipeline.kernels.products import (
 from pipeline.kernels.topk import top_k
 from pipeline.models.base import FALLBACK
 from pipeline.models.blend.content import FACETS, Content
-from pipeline.models.blend.traits import item_traits, two_steps
+from pipeline.models.blend.traits import item_traits, two_steps, usual_order
 from pipeline.models.ease import Ease
 from pipeline.models.fkgcf import Fkgcf
 from pipeline.models.related import Related
@@ -62,21 +62,13 @@ class Signals:
         content = Content.stored(task.workshop.store, catalogue.items[task.target])
         related = Related.fit(replace(task.data, cohort=task.cohort), task.target)
         links = {"two_steps": two_steps(task)} | ({"next": next_shares(task)} if transitions else {})
+        traits = item_traits(task, content) | ({"popular:order": usual_order(task)} if transitions else {})
         if catalogue.requirements.nnz and task.target != "activity":
             links["required"] = (
                 catalogue.requirements if task.target == "course" else catalogue.requirements.T.tocsr()
             )
         return cls(
-            task.target,
-            task.popularity,
-            ease,
-            transitions,
-            when,
-            fkgcf,
-            related,
-            content,
-            links,
-            item_traits(task, content),
+            task.target, task.popularity, ease, transitions, when, fkgcf, related, content, links, traits
         )
 
     def scores(self, cohort: Cohort) -> Features:
@@ -150,6 +142,14 @@ class Signals:
             return {name: part for name, part in features.items() if not name.startswith(NEEDS_CHOICES)}
         features["popular:year_gap"] = features["popular:year"] - features["student_level"]
         features["popular:era_gap"] = features["popular:trend"] - features["student_era"]
+        if self.transitions:
+            order = self.traits["popular:order"][choices.item]
+            for name, steps in (("last", 1), ("lately", 3)):
+                reached = choices.mean(np.where(choices.age < steps, order, np.nan), 0)[:, None]
+                features |= {
+                    f"reached_{name}": reached,
+                    f"ahead_of_{name}": features["popular:order"] - reached,
+                }
         features["place"] = np.arange(picks.shape[1])
         cells = picks + np.arange(len(picks))[:, None] * items
         for name, part in scores.items():

@@ -1,13 +1,14 @@
 """What the blend learns about items beside its members' weights."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import cg
 
 from pipeline.kernels.neighbours import keep_top, product
 from pipeline.kernels.products import unit
 from pipeline.models.blend.content import FACETS, Content
 from pipeline.models.task import Task
-from pipeline.models.transitions import freshness
+from pipeline.models.transitions import follow_rates, freshness
 from pipeline.snapshot.cohort import UNDATED, group_means
 
 KEEP = 100
@@ -22,6 +23,16 @@ def two_steps(task: Task) -> csr_array:
         task.takers, unit(task.choices.rows()).matrix(task.items), 1 / (task.popularity.counts + 3)
     )
     return keep_top(chances, (task.items, task.items), KEEP)
+
+
+def usual_order(task: Task) -> np.ndarray:
+    """A place for each item on one line, such that what follows an item tends to lie one further on
+    (SpringRank: De Bacco, Larremore and Moore, 2018)."""
+    follows = task.once(lambda: follow_rates(task), "follows").astype(np.float64)
+    follows = diags_array(np.sqrt(task.popularity.counts)) @ follows
+    out, into = follows.sum(axis=1), follows.sum(axis=0)
+    springs = diags_array(out + into + 0.01) - follows - follows.T
+    return cg(springs, into - out, maxiter=100, M=diags_array(1 / springs.diagonal()))[0].astype(np.float32)
 
 
 def item_traits(task: Task, content: Content) -> dict[str, np.ndarray]:
