@@ -1,11 +1,11 @@
 """The blend against the strongest peers, and against itself without the papers' methods."""
 
-from benchmarks.bench import SYNTHETIC, Bench, held_out
+from benchmarks.bench import Bench, held_out
 from benchmarks.contenders import Fit, against_best, ours
 from benchmarks.quality import peers, sasrec
 from benchmarks.rows import Row, worst
 
-TASKS = {"xuetangx": "next", "canvas-network": "next", "xuetangx-10k": "kfold", SYNTHETIC: "next"}
+TASKS = {"xuetangx": "next", "canvas-network": "next", "xuetangx-10k": "kfold"}
 
 
 def next_xuetangx(bench: Bench) -> list[Row]:
@@ -31,12 +31,15 @@ def next_sasrec(bench: Bench) -> list[Row]:
 
 
 def blend_parts(bench: Bench) -> list[Row]:
-    """A ratio above 1 is what the part adds."""
+    """A ratio above 1 is what the part adds. One split of each set is used."""
     rows = []
+    trials = {data: bench.trials(data, TASKS[data])[:1] for data in ("canvas-network", "xuetangx-10k")}
     for parts in ["when"], ["fkgcf"], ["when", "fkgcf"]:
         name = "blend_without_" + "_".join(parts)
         field: dict[str, Fit] = {f"blend without {' and '.join(parts)}": ours("blend", without=parts)}
-        rows.append(worst({data: _row(bench, name, data, field, None) for data in TASKS}))
+        rows.append(
+            worst({data: against_best(name, split, ours("blend"), field) for data, split in trials.items()})
+        )
     return rows
 
 
