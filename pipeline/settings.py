@@ -53,7 +53,7 @@ class Settings(Extraction):
     economic_bands: bool = False
     """Use the quartiles of `students.monthly_spend` in the SES metapath. Otherwise it is not even stored."""
     evaluation: Evaluation = Evaluation()
-    models: ModelSettings = ModelSettings()  # type: ignore[valid-type]
+    models: ModelSettings = ModelSettings()
     mlflow: Tracking = Tracking()
     monitoring: Monitoring = Monitoring()
     publish: Publishing = Publishing()

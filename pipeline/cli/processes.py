@@ -66,7 +66,8 @@ class Processes:
 
     def stop(self, *names: str) -> None:
         """With their descendants, which may have moved to sessions of their own."""
-        stopping, family = [self.running.pop(name) for name in names], []
+        stopping = [self.running.pop(name) for name in names]
+        family: list[psutil.Process] = []
         for process in stopping:
             with suppress(psutil.NoSuchProcess):
                 family += (

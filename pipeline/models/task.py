@@ -98,7 +98,7 @@ class Task:
         return workshop.store.keep(f"lessons/{workshop.lessons}/{name}", kind, compute)
 
     def sampled(self) -> "Task":
-        """The task that models are compared on. A ranking of recipes gains nothing from more students than these."""
+        """The task that models are compared on: all students, or a sample where there are very many."""
         if np.count_nonzero(self.cohort.histories[self.target].lengths) <= COMPARED_STUDENTS:
             return self
         data = thinned(self.data, self.target, COMPARED_STUDENTS, f"compared-{self.workshop.seed}")
