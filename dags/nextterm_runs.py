@@ -35,7 +35,7 @@ def night(dag_id: str, description: str, schedule: str | None, weekly: bool) -> 
         tags={"nextterm"},
         params={
             "as_of": Param(None, "By default the run's own date.", type=["null", "string"], format="date"),
-            "model": Param(None, "Train only this model.", type=["null", "string"], pattern=r"^\w+$"),
+            "model": Param(None, "Publish this model.", type=["null", "string"], pattern=r"^\w+$"),
             "accept_shrink": Param(False, "The export really is much smaller than the last.", type="boolean"),
         },
         default_args={

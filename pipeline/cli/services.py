@@ -34,7 +34,7 @@ def up(options: Namespace) -> None:
     from pipeline.tracking.runs import Tracker
 
     if not find_spec("airflow"):
-        raise BadInput("Airflow is not installed. Run: pip install 'nextterm[airflow]'")
+        raise BadInput("Airflow is not installed. Install nextterm with its airflow extra.")
     _check_ports({"--airflow-port": options.airflow_port, "--mlflow-port": options.mlflow_port})
     # The demo stays apart from whatever this shell is set up for.
     for name in [name for name in os.environ if name.startswith(("AIRFLOW", "NEXTTERM", "MLFLOW_TRACKING"))]:
