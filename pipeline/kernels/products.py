@@ -87,8 +87,8 @@ def add_sparse_dense(left: Rows, right: np.ndarray, out: np.ndarray) -> None:
 def add_dense_dense(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     """BLAS would round one row differently from many."""
     depth = len(right)
-    for start in range(0, out.shape[1], 1024):
-        stop = start + 1024
+    for start in range(0, out.shape[1], 512):
+        stop = start + 512
         for row in range(len(out)):
             sums, w = out[row, start:stop], left[row]
             for k in range(0, depth - 3, 4):

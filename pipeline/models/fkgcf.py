@@ -26,12 +26,12 @@ SAMPLE_ROWS = 256
 
 
 class FkgcfConfig(ItemKnnConfig):
-    alpha: float = Field(0.1, ge=0, le=1)
+    alpha: float = Field(0.03, ge=0, le=1)
     """The knowledge graph's share of the fused similarity."""
     rescale: bool = True
     """Bring semantic similarity to the scale of the cosines before fusing. The paper does not."""
     transe: TransE = TransE()
-    tune: dict[str, list[float]] = {"alpha": [0, 0.1, 0.3, 0.6], "neighbours": [10, 30, 100, 300]}  # noqa: RUF012
+    tune: dict[str, list[float]] = {"alpha": [0, 0.03, 0.1, 0.3, 0.6], "neighbours": [10, 30, 100, 300]}  # noqa: RUF012
 
 
 @dataclass(frozen=True)

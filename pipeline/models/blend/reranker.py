@@ -22,12 +22,14 @@ FEWEST_HITS = 400
 MOST_HELD_ROWS, MOST_FOR_NEW = 50_000, 12_000
 NEGATIVES_KEPT = 0.2
 PRETENDED_NEW = 0.15
+MORE_IS_BETTER = ("content", "nearest", "others")
+"""Left free, the trees would tell known items apart by these and learn each one's popularity by heart."""
 
 
 class Reranking(Config):
     candidates: int = Field(100, ge=20, le=2000)
     """Items reranked for each student."""
-    new_candidates: int = Field(40, ge=1, le=2000)
+    new_candidates: int = Field(60, ge=1, le=2000)
     """Items that nobody has chosen yet, reranked beside them."""
     trees: int = Field(120, ge=1, le=5000)
     """Boosting rounds."""
@@ -112,6 +114,7 @@ class Examples:
             "min_data_in_leaf": smallest_leaf,
             "lambda_l2": 30,
             "feature_fraction": 0.35,
+            "monotone_constraints": [int(self.names[column].startswith(MORE_IS_BETTER)) for column in varied],
             "max_bin": 127,
             "bin_construct_sample_cnt": 30_000,
             "use_missing": False,

@@ -7,6 +7,7 @@ explain the student's own choices away and leave gᵤ nothing to learn.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -46,8 +47,11 @@ class Factors:
     """The items' [y, β g], whitened. A student's [x, γ] is solved from their record."""
 
     items: np.ndarray
-    across: np.ndarray
     loss: Loss
+
+    @cached_property
+    def across(self) -> np.ndarray:
+        return np.ascontiguousarray(self.items.T)
 
     def add(self, record: Rows, share: float, out: np.ndarray) -> None:
         weighted = record._replace(data=record.data * np.float32(self.loss.observed))
@@ -75,7 +79,7 @@ def factorise(
         free = loss.solve(by_item._replace(data=by_item.data - explained), whitened, start) @ whitening.T
     items = np.hstack([free, fixed])
     items = items @ loss.whitening(items)
-    return Factors(items, np.ascontiguousarray(items.T), loss)
+    return Factors(items, loss)
 
 
 def regress(targets: csr_array, whole: np.ndarray, left_out: np.ndarray, loss: Loss) -> np.ndarray:

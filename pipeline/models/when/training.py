@@ -66,7 +66,9 @@ class Training:
         matrix = targets.matrix(self.items)
         if (key := (loss, config.factors, config.rounds, config.beta)) not in self.fitted:
             fixed = self.item_vectors * np.float32(config.beta)
-            self.fitted[key] = factorise(matrix, fixed, config.factors, config.rounds, loss, self.seed)
+            self.fitted[key] = factorise(
+                matrix, fixed, min(config.factors, self.items), config.rounds, loss, self.seed
+            )
         # For ranking, the many unobserved cells already hold γᵢ back.
         light = replace(loss, regularisation=1 if loss.unobserved else 2 * loss.regularisation, steps=8)
         if light not in self.gammas:
