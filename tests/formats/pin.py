@@ -26,6 +26,7 @@ SMALL = [
     "models.fkgcf.neighbours=5",
     "models.itemknn.neighbours=5",
     "models.ease.keep=5",
+    "models.blend.reranking.new_candidates=5",
     "models.blend.reranking.trees=4",
     "models.blend.reranking.leaves=4",
 ]
