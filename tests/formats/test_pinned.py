@@ -62,9 +62,11 @@ def test_a_published_run_opens_and_meets_the_contract(pinned):
 def test_a_model_gives_the_answers_it_gave(model):
     stored = answers(model.parent.parent)
     asked = pd.DataFrame(stored["records"])
-    given = Bundle.read(model).answer(asked.student_id.tolist(), asked.record.tolist()).to_pandas()
-    expected = pd.DataFrame(stored["answers"][model.name])
-    pd.testing.assert_frame_equal(given.astype({"as_of": str}), expected, check_dtype=False, rtol=1e-3)
+    given = Bundle.read(model).answer(asked.student_id.tolist(), asked.record.tolist()).to_pylist()
+    expected = [
+        row | {"score": pytest.approx(row["score"], rel=1e-3)} for row in stored["answers"][model.name]
+    ]
+    assert [row | {"as_of": str(row["as_of"])} for row in given] == expected
 
 
 def test_a_model_from_a_later_release_is_refused(pinned):
