@@ -18,7 +18,7 @@ FEWEST_WALKS, MOST_WALKS = 500, 150_000
 
 
 class Walks(Config):
-    per_node: int = Field(12, ge=1, le=1000)
+    per_node: int = Field(8, ge=1, le=1000)
     """Walks for each node that gets a stored vector."""
     length: int = Field(20, ge=2, le=1000)
     """Tokens in a sentence."""

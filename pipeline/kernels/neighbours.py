@@ -1,13 +1,13 @@
 """Top-k sparse matrices, built in blocks so that no matrix of all pairs ever exists."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from pipeline.kernels.products import Rows, add_sparse_sparse, offsets, owners, rows_of
-from pipeline.kernels.topk import top_k, top_of_products
+from pipeline.kernels.topk import NOTHING, top_k, top_of_products
 
 Block = Callable[[slice], np.ndarray]
 """Gives some rows of a matrix, dense."""
@@ -21,15 +21,16 @@ def spans(rows: int, columns: int, cells: int = 2**18) -> Iterator[slice]:
 
 @dataclass(frozen=True)
 class Product:
-    """The `Block` of `left @ right`."""
+    """The `Block` of `left @ right`, with each column times its `scale`, if given."""
 
     left: csr_array
     right: csr_array
+    scale: np.ndarray
 
     def __call__(self, span: slice) -> np.ndarray:
         out = np.zeros((span.stop - span.start, self.right.shape[1]), np.float32)
         add_sparse_sparse(rows_of(self.left, span.start, span.stop), rows_of(self.right), out)
-        return out
+        return np.multiply(out, self.scale, out=out) if len(self.scale) else out
 
 
 def product(left: csr_array, right: csr_array, scale: np.ndarray | None = None) -> Product:
@@ -37,25 +38,26 @@ def product(left: csr_array, right: csr_array, scale: np.ndarray | None = None) 
     if scale is not None:
         scaled = left.data * scale.astype(np.float32).repeat(np.diff(left.indptr))
         left = rows_of(left)._replace(data=scaled).matrix(left.shape[1])
-    return Product(left, right)
+    return Product(left, right, NOTHING)
 
 
 def cosine(matrix: csr_array) -> Block:
     """Cosines between columns. An empty column is at 0 from all."""
-    squares = np.bincount(matrix.indices, np.square(matrix.data), matrix.shape[1])
-    scale = (np.where(squares > 0, squares, 1) ** -0.5).astype(np.float32)
-    unit = Rows(matrix.indptr, matrix.indices, matrix.data * scale.take(matrix.indices)).matrix(
-        matrix.shape[1]
-    )
-    return product(unit.T.tocsr(), unit)
+    # Among rows of one length, the processor foresees where each loop ends.
+    matrix = matrix[np.argsort(np.diff(matrix.indptr).astype(np.uint8), kind="stable")]
+    columns = matrix.T.tocsr()
+    squares = rows_of(columns)._replace(data=np.square(columns.data)).matrix(matrix.shape[0]).sum(axis=1)
+    scale = np.where(squares > 0, squares, 1) ** np.float32(-0.5)
+    return replace(product(columns, matrix, scale), scale=scale)
 
 
 def keep_top(block: Block, shape: tuple[int, int], k: int, *, diagonal: bool = False) -> csr_array:
     """Each row's k largest positive cells, largest first."""
     k = min(k, shape[1])
     if isinstance(block, Product):
-        factors = rows_of(block.left), rows_of(block.right)
-        picks = top_of_products(np.zeros(shape[1], np.float32), [factors], k, above=0, diagonal=diagonal)
+        right, base = rows_of(block.right), np.zeros(shape[1], np.float32)
+        factors = rows_of(block.left), right._replace(data=NOTHING) if (right.data == 1).all() else right
+        picks = top_of_products(base, [factors], k, above=0, diagonal=diagonal, scale=block.scale)
         return from_picks(*picks).matrix(shape[1])
     columns, values = np.empty((shape[0], k), np.int32), np.empty((shape[0], k), np.float32)
     for span in spans(*shape):

@@ -6,6 +6,8 @@ import numpy as np
 from numba import njit, uint32, uint64
 from scipy.sparse import csr_array
 
+PANEL = 256
+
 
 class Rows(NamedTuple):
     """A CSR matrix without SciPy's checks, which cost more than scoring a block does."""
@@ -85,22 +87,34 @@ def add_sparse_dense(left: Rows, right: np.ndarray, out: np.ndarray) -> None:
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
 def add_dense_dense(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """BLAS would round one row differently from many."""
-    depth = len(right)
-    for start in range(0, out.shape[1], 512):
-        stop = start + 512
-        for row in range(len(out)):
-            sums, w = out[row, start:stop], left[row]
-            for k in range(0, depth - 3, 4):
-                a, b = right[k, start:stop], right[k + 1, start:stop]
-                c, d = right[k + 2, start:stop], right[k + 3, start:stop]
-                wa, wb, wc, wd = w[k], w[k + 1], w[k + 2], w[k + 3]
-                for j in range(len(sums)):
-                    sums[j] = sums[j] + wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
-            for k in range(depth - depth % 4, depth):
-                a, wa = right[k, start:stop], w[k]
-                for j in range(len(sums)):
-                    sums[j] += wa * a[j]
+    """BLAS would round one row differently from many. Four rows by four terms share their loads here."""
+    depth, sums, w = len(right), np.empty((4, PANEL), np.float32), np.zeros((4, len(right) + 3), np.float32)
+    for start in range(0, out.shape[1], PANEL):
+        first, width = uint64(start), uint64(min(PANEL, out.shape[1] - start))
+        for row in range(0, len(out), 4):
+            rows = min(4, len(out) - row)
+            for i in range(rows):
+                for k in range(depth):
+                    w[i, k] = left[row + i, k]
+            sums[:] = 0
+            for k in range(0, depth, 4):
+                k1, k2, k3 = min(k + 1, depth - 1), min(k + 2, depth - 1), min(k + 3, depth - 1)
+                p, q, r, s = _four(w[0], k), _four(w[1], k), _four(w[2], k), _four(w[3], k)
+                for j in range(width):
+                    at = first + j
+                    a, b, c, d = right[k, at], right[k1, at], right[k2, at], right[k3, at]
+                    sums[0, j] = sums[0, j] + p[0] * a + p[1] * b + p[2] * c + p[3] * d
+                    sums[1, j] = sums[1, j] + q[0] * a + q[1] * b + q[2] * c + q[3] * d
+                    sums[2, j] = sums[2, j] + r[0] * a + r[1] * b + r[2] * c + r[3] * d
+                    sums[3, j] = sums[3, j] + s[0] * a + s[1] * b + s[2] * c + s[3] * d
+            for i in range(rows):
+                for j in range(width):
+                    out[row + i, first + j] += sums[i, j]
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _four(values: np.ndarray, k: int) -> tuple[float, float, float, float]:
+    return values[k], values[k + 1], values[k + 2], values[k + 3]
 
 
 @njit(cache=True, nogil=True, fastmath=True)

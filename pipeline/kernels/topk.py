@@ -9,6 +9,7 @@ from pipeline.kernels.products import Rows
 
 LOWEST = np.float32(-np.inf)
 LANES = 256
+NOTHING = np.empty(0, np.float32)
 
 
 def top_k(
@@ -30,10 +31,14 @@ def top_of_products(
     barred: np.ndarray | None = None,
     above: float = -np.inf,
     diagonal: bool = True,
+    scale: np.ndarray = NOTHING,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`top_k` of `base` plus each `left @ right`, through one row that stays in the fastest cache."""
+    """`top_k` of `base` plus each `left @ right`, through one row that stays in the fastest cache.
+
+    A `right` with no data holds ones. `scale`, if given, multiplies the columns.
+    """
     out = _empty(len(products[0][0].indptr) - 1, k)
-    _of_products(base, tuple(products), diagonal, _bars(barred, len(base)), np.float32(above), *out)
+    _of_products(base, tuple(products), scale, diagonal, _bars(barred, len(base)), np.float32(above), *out)
     return out
 
 
@@ -58,6 +63,7 @@ def _of_block(
 def _of_products(
     base: np.ndarray,
     products: tuple,
+    scale: np.ndarray,
     diagonal: bool,
     barred: np.ndarray,
     above: np.float32,
@@ -72,8 +78,15 @@ def _of_products(
             indptr, indices, data = right
             for entry in range(uint64(left.indptr[row]), uint64(left.indptr[row + 1])):
                 middle, weight = uint32(left.indices[entry]), left.data[entry]
-                for cell in range(uint64(indptr[middle]), uint64(indptr[middle + 1])):
-                    sums[uint32(indices[cell])] += weight * data[cell]
+                cells = range(uint64(indptr[middle]), uint64(indptr[middle + 1]))
+                if len(data):
+                    for cell in cells:
+                        sums[uint32(indices[cell])] += weight * data[cell]
+                else:
+                    for cell in cells:
+                        sums[uint32(indices[cell])] += weight
+        for column in range(len(scale)):
+            sums[column] *= scale[column]
         if not diagonal:
             sums[row] = LOWEST
         _select(sums, barred[min(row, len(barred) - 1)], above, room, columns[row], best[row])

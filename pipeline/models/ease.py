@@ -24,7 +24,7 @@ class EaseConfig(ModelConfig):
     """The weights kept for each item, largest in size first."""
     exact_up_to: int = Field(4000, ge=2)
     """A larger catalogue is solved in overlapping blocks of related items."""
-    tune: dict[str, list[float]] = {"regularisation": [10, 30, 100, 300, 1000, 3000, 10_000]}  # noqa: RUF012
+    tune: dict[str, list[float]] = {"regularisation": [3, 10, 30, 100, 300, 1000, 3000, 10_000]}  # noqa: RUF012
 
 
 @dataclass(frozen=True)

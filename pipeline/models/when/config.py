@@ -25,7 +25,7 @@ class WhenConfig(ModelConfig):
     """How a node's vectors from its metapaths become one."""
     factors: int = Field(208, ge=1, le=1024)
     """The length of the free vectors x and y, which is at most the number of items."""
-    rounds: int = Field(5, ge=1, le=100)
+    rounds: int = Field(4, ge=1, le=100)
     """Rounds of alternating least squares."""
     confidence: float = Field(18, ge=1)
     """The weight of a choice against an item not chosen."""
@@ -33,15 +33,17 @@ class WhenConfig(ModelConfig):
     """The ridge penalty on x, y and the student's γ, for ranking."""
     rating_regularisation: float = Field(20, gt=0)
     """The ridge penalty for graded ratings."""
-    alpha: float = Field(0.3, ge=0, le=1)
+    alpha: float = Field(0.4, ge=0, le=1)
     """The share of the student's fused vector in a score."""
+    rating_alpha: float = Field(0.3, ge=0, le=1)
+    """The same for graded ratings."""
     beta: float = Field(1, ge=0)
     """The weight of the item's fused vector beside its free one."""
     most_rows: int = Field(1_000_000, ge=1000)
     """Beyond about this many choices, the predictor learns from a seeded sample of students."""
     tune: dict[str, list[float]] = {  # noqa: RUF012
         "regularisation": [8, 15, 30, 60, 120, 250, 500],
-        "alpha": [0.1, 0.3, 0.5, 0.7],
+        "alpha": [0.2, 0.4, 0.6, 0.8, 0.95],
     }
 
     @field_validator("metapaths")

@@ -7,6 +7,7 @@ nonlinear     σ(Σ wₗ σ(zₗ)), σ being tanh, the logistic function centred
 A node's own wₗ = exp(aₗ + cₗ log nₗ) follows from its number of edges nₗ in that metapath.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,14 +39,17 @@ class Fusion:
         return [self.maps, self.biases, self.attention]
 
     def __call__(self, views: Views) -> np.ndarray:
+        return self._forward(views, _row_by_row)[-1]
+
+    def quick(self, views: Views) -> np.ndarray:
+        """For training, where a node's last bit may depend on its block."""
         return self._forward(views)[-1]
 
-    def _forward(self, views: Views) -> tuple[np.ndarray, ...]:
+    def _forward(self, views: Views, times: Callable[..., np.ndarray] = np.matmul) -> tuple[np.ndarray, ...]:
         present, counts = views.counts > 0, np.maximum(views.counts, 1)
         means = views.sums / counts[..., None]
-        z = np.repeat(self.biases[:, None], means.shape[1], axis=1)
-        for mean, matrix, out in zip(means, self.maps, z, strict=True):
-            add_dense_dense(mean, matrix, out)
+        z = times(means, self.maps)
+        z += self.biases[:, None]
         if self.kind == "simple":
             weights = present / np.maximum(present.sum(axis=0, dtype=np.float32), 1)
         else:
@@ -71,6 +75,13 @@ class Fusion:
             (at_log_weight * np.log(np.maximum(views.counts, 1))).sum(axis=1),
         )
         return [means.transpose(0, 2, 1) @ at_z, at_z.sum(axis=1), np.stack(at_attention, axis=1)]
+
+
+def _row_by_row(means: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    z = np.zeros(means.shape, np.float32)
+    for mean, matrix, out in zip(means, maps, z, strict=True):
+        add_dense_dense(mean, matrix, out)
+    return z
 
 
 def learn(

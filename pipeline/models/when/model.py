@@ -48,7 +48,6 @@ class When(Recommender):
 
     spaces: list[Space]
     fusion: Fusion
-    alpha: float
     ranking: Head
     graded: Graded | None
     rating: Head | None
@@ -80,16 +79,7 @@ class When(Recommender):
             loss = Loss(0, 1, config.rating_regularisation, steps=6)
             rating = training.head(graded.residuals(choices.where(known)), known, loss, config)
         spaces = [_for_students(space) for space in training.spaces]
-        return cls(
-            training.target,
-            training.popularity,
-            spaces,
-            training.fusion,
-            config.alpha,
-            ranking,
-            graded,
-            rating,
-        )
+        return cls(training.target, training.popularity, spaces, training.fusion, ranking, graded, rating)
 
     def fused(self, cohort: Cohort) -> np.ndarray:
         """Each gᵤ, and a last column that is 1 where the record says anything. Without it the model has no
@@ -100,7 +90,7 @@ class When(Recommender):
         )
 
     def add_scores(self, cohort: Cohort, out: np.ndarray) -> None:
-        self.ranking.add(cohort.choices(self.target).rows(), self.fused(cohort), self.alpha, out)
+        self.ranking.add(cohort.choices(self.target).rows(), self.fused(cohort), out)
 
     def ratings(self, cohort: Cohort) -> np.ndarray | None:
         if not (self.graded and self.rating):
@@ -108,7 +98,7 @@ class When(Recommender):
         choices = cohort.choices(self.target)
         rated, scale = choices.where(~np.isnan(choices.rating)), self.graded.scale
         out = self.graded.student_bias(rated)[:, None] + (self.graded.item_bias + np.float32(scale.mean))
-        self.rating.add(self.graded.residuals(rated), self.fused(cohort), self.alpha, out)
+        self.rating.add(self.graded.residuals(rated), self.fused(cohort), out)
         return out.clip(scale.low, scale.high)
 
     def grounds(self, data: Dataset) -> dict[str, Ground]:

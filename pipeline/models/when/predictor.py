@@ -6,15 +6,18 @@ Each of the two terms is fitted to the data by least squares, and α mixes them.
 explain the student's own choices away and leave gᵤ nothing to learn.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from pipeline.kernels.least_squares import solve_rows
 from pipeline.kernels.products import Rows, add_dense_dense, entry_dots, rows_of
+
+MOMENTUM = 0.5
+"""Each round overshoots by this share of its move, which gets as far in half the rounds."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,10 @@ class Loss:
     regularisation: float
     steps: int
 
-    def whitening(self, vectors: np.ndarray) -> np.ndarray:
+    def whitening(self, gram: np.ndarray) -> np.ndarray:
         """The W that turns the part of the normal equations common to all rows into the identity."""
-        identity = np.eye(vectors.shape[1])
-        common = self.unobserved * (vectors.T @ vectors) + self.regularisation * identity
-        return solve_triangular(np.linalg.cholesky(common), identity, lower=True).T.astype(np.float32)
+        common = self.unobserved * gram + self.regularisation * np.eye(len(gram))
+        return lapack.dtrtri(np.linalg.cholesky(common), lower=True)[0].T.astype(np.float32)
 
     def solve(self, rows: Rows, whitened: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
         """Each row's weights on the whitened vectors. `rows.data` holds targets already weighted."""
@@ -62,24 +64,25 @@ def factorise(
     targets: csr_array, fixed: np.ndarray, factors: int, rounds: int, loss: Loss, seed: int
 ) -> Factors:
     """Alternating least squares, in which the last columns of the item vectors stay `fixed`."""
-    by_student, by_item = (
-        rows_of(targets * np.float32(loss.observed)),
-        rows_of((targets.T * np.float32(loss.observed)).tocsr()),
-    )
-    free = np.random.default_rng(seed).standard_normal((len(fixed), factors), np.float32) * np.float32(0.1)
-    for _ in range(rounds):
+    weighted = targets * np.float32(loss.observed)
+    by_student, by_item = rows_of(weighted), rows_of(weighted.T.tocsr())
+    # A student has few entries, so half the steps come close enough for the items to learn from.
+    rough = replace(loss, steps=loss.steps // 2)
+    free = np.random.default_rng(seed).standard_normal((len(fixed), factors), np.float32) * np.float32(0.03)
+    for done in range(rounds):
         items = np.hstack([free, fixed])
-        whitening = loss.whitening(items)
-        students = loss.solve(by_student, items @ whitening) @ whitening.T
-        own, toward_fixed = students[:, :factors], np.ascontiguousarray(students[:, factors:])
-        whitening = loss.whitening(own)
-        whitened = own @ whitening
-        explained = entry_dots(by_item, fixed, toward_fixed) * np.float32(loss.observed - loss.unobserved)
-        start = fixed @ (toward_fixed.T @ whitened) * np.float32(-loss.unobserved)
-        free = loss.solve(by_item._replace(data=by_item.data - explained), whitened, start) @ whitening.T
+        first = loss.whitening(items.T @ items)
+        # x = students @ own and γ = students @ toward. Only small matrices are multiplied to get there.
+        students, own, toward = rough.solve(by_student, items @ first), first[:factors].T, first[factors:].T
+        moments = students.T @ students @ own
+        second = loss.whitening(own.T @ moments)
+        explained = entry_dots(by_item, fixed, students @ toward) * (loss.observed - loss.unobserved)
+        start = fixed @ (toward.T @ moments @ second) * -loss.unobserved
+        left = by_item._replace(data=by_item.data - explained)
+        solved = loss.solve(left, students @ (own @ second), start) @ second.T
+        free = solved + MOMENTUM * (solved - free) if done else solved
     items = np.hstack([free, fixed])
-    items = items @ loss.whitening(items)
-    return Factors(items, loss)
+    return Factors(items @ loss.whitening(items.T @ items), loss)
 
 
 def regress(targets: csr_array, whole: np.ndarray, left_out: np.ndarray, loss: Loss) -> np.ndarray:
@@ -87,6 +90,6 @@ def regress(targets: csr_array, whole: np.ndarray, left_out: np.ndarray, loss: L
     entries = csr_array(
         (np.arange(targets.nnz, dtype=np.int32), targets.indices, targets.indptr), targets.shape
     ).T.tocsr()
-    whitening = loss.whitening(whole)
+    whitening = loss.whitening(whole.T @ whole)
     rows = Rows(entries.indptr, entries.data, targets.data[entries.data] * np.float32(loss.observed))
     return whitening @ loss.solve(rows, left_out @ whitening).T

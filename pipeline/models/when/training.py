@@ -1,6 +1,6 @@
 """Fitting WHEN's predictor over fused vectors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,8 @@ from pipeline.models.when.views import LeftOut, item_views
 from pipeline.snapshot.splits import sample
 
 REGRESSION_ROWS = 300_000
+RANKING_GAMMA = Loss(1, 2, 1, steps=2)
+"""The many unobserved cells already hold γᵢ back, and x·y already leans toward what was chosen."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,11 @@ class Head:
     factors: Factors
     gamma: np.ndarray
     """Columns of γᵢ, with the item's bias as the last row."""
+    alpha: float
 
-    def add(self, record: Rows, fused: np.ndarray, alpha: float, out: np.ndarray) -> None:
-        self.factors.add(record, 1 - alpha, out)
-        add_dense_dense(fused * np.float32(alpha), self.gamma, out)
+    def add(self, record: Rows, fused: np.ndarray, out: np.ndarray) -> None:
+        self.factors.add(record, 1 - self.alpha, out)
+        add_dense_dense(fused * np.float32(self.alpha), self.gamma, out)
 
 
 class Training:
@@ -49,7 +52,7 @@ class Training:
         items = item_views(spaces, task.target, task.items, dimension)
         self.chosen = self.choices.item[: self.choices.indptr[self.first]]
         self.fusion, item_fusion = learn(config.fusion, self.views, items, self.chosen, self.seed)
-        self.item_vectors = item_fusion(items)
+        self.item_vectors = item_fusion.quick(items)
         self.item_vectors /= max(np.linalg.norm(self.item_vectors, axis=1).mean(), 1e-9)
         self.fitted: dict[tuple, Factors] = {}
         self.gammas: dict[Loss, np.ndarray] = {}
@@ -58,7 +61,10 @@ class Training:
     def left_out(self) -> np.ndarray:
         entries = np.arange(len(self.chosen))
         return with_bias(
-            np.concatenate([self.fusion(self.views[entries[span]]) for span in spans(len(entries), 256)]), 1
+            np.concatenate(
+                [self.fusion.quick(self.views[entries[span]]) for span in spans(len(entries), 256)]
+            ),
+            1,
         )
 
     def head(self, targets: Rows, entries: np.ndarray, loss: Loss, config: WhenConfig) -> Head:
@@ -69,15 +75,16 @@ class Training:
             self.fitted[key] = factorise(
                 matrix, fixed, min(config.factors, self.items), config.rounds, loss, self.seed
             )
-        # For ranking, the many unobserved cells already hold γᵢ back.
-        light = replace(loss, regularisation=1 if loss.unobserved else 2 * loss.regularisation, steps=8)
+        light = RANKING_GAMMA if loss.unobserved else Loss(0, 1, 2 * loss.regularisation, steps=8)
         if light not in self.gammas:
             whole, left_out = (
-                with_bias(self.fusion(self.views.whole), 1),
+                with_bias(self.fusion.quick(self.views.whole), 1),
                 self.left_out[entries[: len(self.chosen)]],
             )
             self.gammas[light] = regress(matrix[: self.first], whole, left_out, light)
-        return Head(self.fitted[key], self.gammas[light])
+        return Head(
+            self.fitted[key], self.gammas[light], config.alpha if loss.unobserved else config.rating_alpha
+        )
 
 
 def with_bias(vectors: np.ndarray, bias: np.ndarray | int) -> np.ndarray:

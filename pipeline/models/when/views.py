@@ -19,7 +19,7 @@ class Views:
     counts: np.ndarray
 
     def __getitem__(self, nodes: np.ndarray) -> "Views":
-        return Views(self.sums[:, nodes], self.counts[:, nodes])
+        return Views(self.sums.take(nodes, axis=1), self.counts.take(nodes, axis=1))
 
 
 def item_views(spaces: list[Space], target: str, items: int, dimension: int) -> Views:
@@ -68,6 +68,6 @@ class LeftOut:
     def __getitem__(self, choices: np.ndarray) -> Views:
         views = self.whole[self.student[choices]]
         for place, (vectors, token, counted) in self.own.items():
-            views.sums[place] -= vectors[token[choices]] * counted[choices, None]
+            views.sums[place] -= vectors.take(token[choices], axis=0) * counted[choices, None]
             views.counts[place] -= counted[choices]
         return views
