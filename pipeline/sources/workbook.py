@@ -8,20 +8,23 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import pyarrow as pa
+
 from pipeline.errors import BadInput, suggest
 from pipeline.sources.grid import HEADER_WITHIN, Row, find_header, read_grid
 from pipeline.sources.raw import Raw, Request, plain
 
 _ZERO_PADDED = re.compile("00+")
+_NO_RESULT = "#NO RESULT!"
 
 
-def _open(data: bytes, request: Request) -> Any:
+def _open(data: bytes, request: Request, results: bool = True) -> Any:
     import openpyxl
 
     with zipfile.ZipFile(io.BytesIO(data)) as packed:
         request.check_bytes(sum(member.file_size for member in packed.infolist()))
     with warnings.catch_warnings(action="ignore"):  # They concern styles and extensions, never values.
-        return openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        return openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=results)
 
 
 def sheet_names(data: bytes, request: Request) -> list[str]:
@@ -45,7 +48,33 @@ def read_workbook(data: bytes, request: Request, *, exactly: bool) -> Raw:
                 f"several sheets have its columns: {', '.join(sheet.title for sheet in chosen)}. Under "
                 f"tables.{request.place.table}, give the workbook as source and the sheet as table."
             )
-    return read_grid(_rows(chosen[0]), request, ragged=True)
+    raw = read_grid(_calculated(chosen[0], data, request), request, ragged=True)
+    titles = {plain(title): title for title in raw.header}
+    for name, coded in raw.columns.items():
+        request.place.rows(
+            raw.lines[coded.among(pa.array([_NO_RESULT]))],
+            f"a formula that was never calculated, under {titles[name]}",
+            "Open the workbook in a spreadsheet program and save it.",
+            blocking=True,
+        )
+    return raw
+
+
+def _calculated(sheet: Any, data: bytes, request: Request) -> Iterator[Row]:
+    """The rows, with a mark for each formula that a script wrote and no spreadsheet has worked out."""
+    with zipfile.ZipFile(io.BytesIO(data)) as packed:
+        formulas = any(b"</f>" in packed.read(name) for name in packed.namelist() if "worksheets/" in name)
+        waiting = any(b'CalcOnLoad="1"' in packed.read(name) for name in packed.namelist() if "book." in name)
+    if not (formulas and waiting):
+        yield from _rows(sheet)
+        return
+    written = _rows(_open(data, request, results=False)[sheet.title])
+    for (line, results), (_, cells) in zip(_rows(sheet), written, strict=True):
+        pairs = zip(results, cells, strict=True)
+        yield (
+            line,
+            [_NO_RESULT if result in (None, 0) and result != cell else result for result, cell in pairs],
+        )
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

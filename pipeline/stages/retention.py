@@ -9,7 +9,6 @@ from typing import Any
 from pipeline.stages.erasure import finish_erasing
 from pipeline.stages.night import Failed, Night, Plan, Registered, Rollback
 from pipeline.stages.places import our_files
-from pipeline.stages.review import awaited_runs
 from pipeline.store import Store
 
 log = logging.getLogger(__name__)
@@ -19,6 +18,7 @@ BY_CONTENT = ("snapshots", "datasets", "editions", "models", "lessons", "cache")
 
 def prune(night: Night) -> dict[str, int]:
     """Returns how much went. The caller holds the run lock."""
+    from pipeline.stages.review import awaited_runs
     from pipeline.tracking import registry
 
     finish_erasing(night)

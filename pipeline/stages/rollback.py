@@ -11,7 +11,7 @@ from pipeline.stages.publish import check_versions, make_current
 def rollback(night: Night, run_id: str | None) -> Manifest:
     if night.publisher.current() is None:
         raise BadInput(f"Nothing is published in {night.settings.workdir}, so there is nothing to roll back.")
-    check_places(night.settings)
+    check_places(night.settings, mlflow=True)
     with night.locked():
         finish_erasing(night)
         manifest = _destination(night, run_id)

@@ -3,14 +3,15 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
-from pipeline.errors import BadInput, NexttermError
-from pipeline.stages import locks
+from pipeline.errors import NexttermError, Transient
+from pipeline.stages import locks, retention
 from pipeline.stages.failures import record_failure
 from pipeline.stages.night import STAGES_OF_A_RUN, Failed, Night, Outdated, Plan, Request, Reviewed
+from pipeline.stages.places import check_places
 
 log = logging.getLogger(__name__)
 
@@ -19,32 +20,16 @@ LOCKED = ("extract", "register", "publish")
 
 
 def run_night(night: Night, request: Request) -> None:
-    from pipeline.stages.retention import prune, prune_store
-
     with night.locked():
-        try:
-            for stage in STAGES_OF_A_RUN:
-                run_stage(night, stage, request)
-        except BadInput:
-            raise
-        except Exception:
-            # Nights that keep failing must not fill the disk either.
-            with suppress(Exception):
-                prune_store(night)
-            raise
-        try:
-            prune(night)
-        except (NexttermError, OSError) as error:
-            log.warning("The tables are written, but pruning must wait for the next run: %s", error)
+        for stage in STAGES_OF_A_RUN:
+            run_stage(night, stage, request)
 
 
 def run_stage(night: Night, stage: str, request: Request, metapath: str | None = None) -> dict[str, Any]:
     """Returns what the scheduler is told, which names no student."""
     if stage == "prune":
-        from pipeline.stages.retention import prune
-
         with night.locked():
-            return {"run_id": night.run_id, "mlflow_url": None, "removed": prune(night)}
+            return {"run_id": night.run_id, "mlflow_url": None, "removed": retention.prune(night)}
     with (
         night.locked() if stage in LOCKED else nullcontext(),
         locks.handling_students(night.settings.workdir),
@@ -66,10 +51,20 @@ def run_stage(night: Night, stage: str, request: Request, metapath: str | None =
                 # The mark outlasts the stages that are done again, any of which may be cut short.
                 if outdated and not written and name in ("register", stage):
                     night.store.remove(night.path(Outdated))
+        if stage == "publish":
+            try:
+                retention.prune(night)
+            except (NexttermError, OSError) as error:
+                log.warning("The tables are written, but pruning must wait for the next run: %s", error)
         return _report(night, stage)
 
 
 def _work(night: Night, stage: str, request: Request, metapath: str | None) -> None:
+    if stage in LOCKED:
+        check_places(night.settings, Transient, mlflow=True)
+    if stage == "extract" and night.unfinished():
+        # Nights that never reach publish must not fill the disk either.
+        retention.prune_store(night)
     # Imported late, so that each of Airflow's many short tasks loads only what it runs.
     work = getattr(import_module(f"pipeline.stages.{stage if stage in LOCKED else 'training'}"), stage)
     if stage == "extract":

@@ -172,6 +172,19 @@ def test_lines_are_counted_as_an_editor_shows_them(export):
     assert export.refusal().findings[0].first_line == 4
 
 
+def test_a_formula_with_no_saved_result_is_not_taken_for_an_empty_cell(export):
+    book = openpyxl.Workbook()
+    for row in (["student_id", "course_id", "grade", "note"], ["a", "b", 0, "=1+1"], ["c", "d", "=80+5"]):
+        book.active.append(row)
+    book.save(export.path / "enrollments.xlsx")
+    assert "1 row with a formula that was never calculated, under grade (first at row 3)" in str(
+        export.refusal()
+    )
+    book.active["C3"] = 85
+    book.save(export.path / "enrollments.xlsx")
+    assert export.rows("enrollments", "grade") == [("0",), ("85",)]
+
+
 def test_a_workbook_reads_as_it_is_shown(export):
     book = openpyxl.Workbook()
     book.active.append(["Notes for the registry"])

@@ -59,6 +59,25 @@ def test_rollback_moves_tables_and_champion_once_and_the_bad_fit_stays_out(site,
     assert site.current.run_id == "flying"
 
 
+def test_a_night_does_not_fall_back_on_its_own_mlflow(site, new_site):
+    site.set(mlflow={"tracking_uri": new_site("server").night.tracker.uri})
+    first = site.run()
+    site.set(mlflow={})
+    assert site.run(status=1) == first
+    assert "MLFLOW_TRACKING_URI" in site.printed.err
+    (site.workdir / "places.json").unlink()
+    assert site.run() != first
+    assert site.champion == site.served.model_version
+
+
+def test_nights_that_never_publish_are_pruned(site):
+    site.set(retention={"cached_runs": 1, "unfinished_days": 0})
+    for run in "abcd":
+        site.new_day()
+        site.stages(run, "extract")
+    assert [run.run_id for run in site.night.runs()] == ["d"]
+
+
 def test_forget_reaches_everything_and_lasts(site):
     site.set(publish={"sql": "sqlite:///out.db", "object_storage": "copy"})
     first = site.run()
@@ -72,6 +91,7 @@ def test_forget_reaches_everything_and_lasts(site):
 
     for command in (["forget", gone], ["rollback"]):
         assert "NEXTTERM_PUBLISH_SQL" in site(*command, "--set", "publish.sql=null", status=2).err
+    assert "NEXTTERM_PUBLISH_SQL" in site("run", "--set", "publish.sql=null", status=1).err
     assert "Erased 1 of the 2" in site("forget", gone, "stranger").out
     assert not traces_of(site, gone)
     assert site.lists()["course_recommendations"] == [row for row in before if row[0] != gone]
