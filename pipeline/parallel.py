@@ -1,5 +1,6 @@
 """Independent jobs on Dask: this process's threads, or an existing cluster."""
 
+import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ WORKER_SECONDS = 300
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many jobs are finished, and how many there are."""
+_trim: Callable[[int], int] = getattr(ctypes.CDLL(None), "malloc_trim", int)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Pool:
 
         def run_next() -> tuple[int, T]:
             place, job = next(waiting)
-            return place, job()
+            return place, _tidily(job)
 
         graph = {f"{label}-{place}": (run_next,) for place in range(len(jobs))}
         report = Callback(posttask=lambda *_: self.progress(label, next(finished), len(jobs)))
@@ -94,4 +96,11 @@ def limit_blas() -> None:
 
 def _on_worker(job: Callable[[], T]) -> T:
     limit_blas()
-    return job()
+    return _tidily(job)
+
+
+def _tidily(job: Callable[[], T]) -> T:
+    """glibc would keep what the job freed for this thread alone, and the peak would be a gigabyte higher."""
+    result = job()
+    _trim(0)
+    return result

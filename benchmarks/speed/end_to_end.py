@@ -77,7 +77,8 @@ def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, 
     """Seconds by part, and NDCG by method. It is handed our folds, and trains TransE once for all of them."""
     task, graph = bench.task(data), KnowledgeGraph.of(data.catalogue.items["course"])
     trials = [held_out(task, step) for step in STEPS["kfold"]]
-    settings = CONFIGS["fkgcf"].transe.model_dump() | ({"epochs": 3} if bench.quick else {})
+    config = CONFIGS["fkgcf"].transe
+    settings = dict(config, batch_size=config.batch(graph)) | ({"epochs": 3} if bench.quick else {})
     shape, seconds = (graph.entities, graph.relations), {}
     [(seconds["transe"], (vectors, _))] = apart(stock.transe, graph.triples, shape, settings, [0], False)
     seconds["semantic"], semantic = timed(lambda: 1 / (1 + cdist(*[vectors[: task.items]] * 2)))

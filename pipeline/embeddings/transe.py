@@ -18,12 +18,16 @@ class TransE(Config):
     """The length of an entity's vector."""
     epochs: int = Field(60, ge=1, le=10_000)
     """Passes over the triples."""
-    batch_size: int = Field(4096, ge=1)
-    """Triples in a step."""
+    batch_size: int | None = Field(None, ge=1)
+    """Triples in a step. By default 4,096, or a 24th of a graph too large for that."""
     learning_rate: float = Field(0.02, gt=0, le=1)
     """Adam's rate."""
     margin: float = Field(1, gt=0)
     """How much nearer a true triple should be than a corrupted one."""
+
+    def batch(self, graph: KnowledgeGraph) -> int:
+        """Each step updates every entity, so with a fixed batch the time would grow as the graph's square."""
+        return self.batch_size or max(4096, -(-len(graph.triples) // 24))
 
 
 def stored_vectors(store: Store, graph: KnowledgeGraph, config: TransE, seed: int) -> np.ndarray:
@@ -59,7 +63,7 @@ def train(graph: KnowledgeGraph, config: TransE, seed: int) -> Any:
     for _ in range(config.epochs):
         positives = graph.triples[random.permutation(len(true))]
         pairs = np.stack([positives, corrupt(positives, graph, true, random)], axis=1)
-        for batch in torch.from_numpy(pairs).split(config.batch_size):
+        for batch in torch.from_numpy(pairs).split(config.batch(graph)):
             scores = model.score_hrt(batch.reshape(-1, 3)).view(-1, 2)
             optimiser.zero_grad()
             model.loss.process_slcwa_scores(scores[:, :1], scores[:, 1:]).backward()

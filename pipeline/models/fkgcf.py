@@ -14,13 +14,14 @@ from pipeline.embeddings.transe import TransE, stored_vectors
 from pipeline.graph.knowledge import KnowledgeGraph
 from pipeline.kernels.neighbours import cosine, keep_top, values_at
 from pipeline.kernels.products import entry_dots, rows_of
+from pipeline.kernels.semantic import closeness, fuse
 from pipeline.kernels.topk import top_k
 from pipeline.models.itemknn import ItemKnn, ItemKnnConfig, rating_matrix
 from pipeline.models.ratings import Scale
 from pipeline.models.task import Task
 from pipeline.ranking.reasons import Ground, chosen_together, either, shared_fact
 from pipeline.snapshot.dataset import Dataset
-from pipeline.store import step_name
+from pipeline.store import Store, step_name
 
 SAMPLE_ROWS = 256
 
@@ -47,7 +48,7 @@ class Fkgcf(ItemKnn):
         alpha = config.alpha if vectors.any() else 0
         name = step_name("similarity", matrix, vectors, alpha, config.neighbours, config.rescale)
         weights = task.workshop.store.keep(
-            name, csr_array, lambda: _nearest(matrix, vectors, alpha, config).T.tocsr()
+            name, csr_array, lambda: _nearest(task.workshop.store, matrix, vectors, alpha, config).T.tocsr()
         )
         return cls(task.target, task.popularity, weights, Scale.of(task.choices), alpha)
 
@@ -82,7 +83,7 @@ def similar_items(task: Task, n: int) -> Similar:
     vectors = item_vectors(task, config)
     known = np.array(vectors.any(axis=1))
     both = np.repeat(known, np.diff(nearest.indptr)) & known[nearest.indices]
-    semantic = np.where(both, _closeness(entry_dots(rows_of(nearest), vectors, vectors)), np.nan)
+    semantic = np.where(both, closeness(entry_dots(rows_of(nearest), vectors, vectors)), np.nan)
     return Similar(nearest, semantic, values_at(cosine(rating_matrix(task)), nearest))
 
 
@@ -91,33 +92,32 @@ def item_vectors(task: Task, config: FkgcfConfig) -> np.ndarray:
     return stored_vectors(task.workshop.store, graph, config.transe, task.workshop.seed)
 
 
-def _nearest(matrix: csr_array, vectors: np.ndarray, alpha: float, config: FkgcfConfig) -> csr_array:
-    cosines, shape = cosine(matrix), (len(vectors), len(vectors))
+def _nearest(
+    store: Store, matrix: csr_array, vectors: np.ndarray, alpha: float, config: FkgcfConfig
+) -> csr_array:
+    """A pair with no cosine can be among the k nearest only if it is among the graph's own k nearest, which
+    all splits share. So sem is needed for few pairs."""
+    cosines, shape, k = cosine(matrix), (len(vectors), len(vectors)), config.neighbours
     if not alpha:
-        return keep_top(cosines, shape, config.neighbours)
-    known = np.array(vectors.any(axis=1), np.float32)
+        return keep_top(cosines, shape, k)
+    near = store.keep(step_name("semantic", vectors, k), csr_array, lambda: _nearest_in_graph(vectors, k))
+    known = np.array(vectors.any(axis=1))
     base, gain = _rescaling(matrix, vectors) if config.rescale else (0, 1)
-    across, share = np.ascontiguousarray(vectors.T), known * np.float32(alpha * gain)
+    mix = np.array([1 - alpha, alpha * gain, base], np.float32)
 
     def fused(span: slice) -> np.ndarray:
-        semantic = _closeness(vectors[span] @ across)
-        semantic -= base
-        np.maximum(semantic, 0, out=semantic)
-        semantic *= share
-        semantic *= known[span, None]
-        semantic += cosines(span) * np.float32(1 - alpha)
-        return semantic
+        block = cosines(span)
+        fuse(block, span.start, rows_of(near), vectors, known, mix)
+        return block
 
-    return keep_top(fused, shape, config.neighbours)
+    return keep_top(fused, shape, k)
 
 
-def _closeness(dots: np.ndarray) -> np.ndarray:
-    """sem from the dot products of unit vectors, in place."""
-    dots *= -2
-    dots += 2
-    np.sqrt(np.maximum(dots, 0, out=dots), out=dots)
-    dots += 1
-    return np.reciprocal(dots, out=dots)
+def _nearest_in_graph(vectors: np.ndarray, k: int) -> csr_array:
+    # One more coordinate lifts the dot product of any two known items above 0.
+    lifted = np.column_stack([vectors, vectors.any(axis=1) * np.float32(1.5)])
+    across = np.ascontiguousarray(lifted.T)
+    return keep_top(lambda span: lifted[span] @ across, (len(vectors), len(vectors)), k)
 
 
 def _rescaling(matrix: csr_array, vectors: np.ndarray) -> tuple[float, float]:
@@ -125,7 +125,7 @@ def _rescaling(matrix: csr_array, vectors: np.ndarray) -> tuple[float, float]:
     ordinary pair has none, and the factor that then makes near neighbours as near in both."""
     known = np.flatnonzero(vectors.any(axis=1))
     rows = known[:: -(-len(known) // SAMPLE_ROWS)]
-    semantic = _closeness(vectors[rows] @ vectors[known].T)
+    semantic = closeness(vectors[rows] @ vectors[known].T)
     base, cosines = float(np.median(semantic)), cosine(matrix)
     sampled = np.concatenate([cosines(slice(row, row + 1)) for row in rows])
     near_semantic, near_cosine = (

@@ -100,6 +100,23 @@ def test_literal_fkgcf(rated):
     assert_neighbourhood_model(rated, rated.fit("fkgcf", **settings), nearest(fused, 5))
 
 
+@pytest.mark.parametrize("k", [3, 20, 100])
+def test_fkgcf_finds_the_nearest_where_most_pairs_have_no_cosine(k):
+    items, draw = 60, np.random.default_rng(k)
+    ratings = draw.uniform(1, 5, (40, items)) * (draw.random((40, items)) < 0.06)
+    enrollments = [took(f"s{s:02}", f"c{c:02}", rating=ratings[s, c]) for s, c in np.argwhere(ratings)]
+    courses = [{"course_id": f"c{c:02}", "subject": f"u{c % 7}" if c % 9 else None} for c in range(items)]
+    world = World({"enrollments": enrollments, "courses": courses})
+    settings = {"alpha": 0.6, "neighbours": k, "rescale": False}
+    vectors = item_vectors(world.task(), recipe("fkgcf", **settings).configs["fkgcf"])
+    known = vectors.any(axis=1)
+    assert 0 < known.sum() < items
+    fused = 0.6 * np.outer(known, known) / (1 + cdist(vectors, vectors)) + 0.4 * cosine_similarity(ratings.T)
+    found = world.fit("fkgcf", **settings).weights.T.toarray()
+    assert np.allclose(-np.sort(-found)[:, :k], -np.sort(-fused * (1 - np.eye(items)))[:, :k], atol=1e-4)
+    assert np.allclose(found[found > 0], fused[found > 0], atol=1e-4)
+
+
 def test_fkgcf_without_its_graph_is_item_knn(rated):
     assert np.allclose(scores(rated, "fkgcf", alpha=0, neighbours=4), scores(rated, "itemknn", neighbours=4))
 
