@@ -1,6 +1,7 @@
 """WHEN and FKGCF through 5-fold evaluation on one thread, against both assembled from stock parts.
 
-Ours has default settings, so it also tunes on an inner split of each fold, which the assembly does not.
+The assembly does not tune, so neither do we in the row that compares like with like. The `_tuned` rows add
+the search on an inner split of each fold, which a first night does by default.
 """
 
 from functools import partial
@@ -15,7 +16,7 @@ from sklearn.preprocessing import normalize
 from benchmarks import stock
 from benchmarks.bench import CONFIGS, DEFAULTS, SYNTHETIC, Bench, held_out
 from benchmarks.environments import call
-from benchmarks.rows import Row, apart, lower, require, timed, worst
+from benchmarks.rows import Row, apart, lower, require, timed
 from pipeline.evaluation.comparison import Contest, compare
 from pipeline.evaluation.judging import STEPS, Source
 from pipeline.graph.knowledge import KnowledgeGraph
@@ -29,40 +30,44 @@ from pipeline.stages.extract import keep
 
 METHODS, N = ("when", "fkgcf"), 10
 STUDENTS = {"xuetangx-10k": None, SYNTHETIC: 4000}
+SIDES: dict[str, dict] = {"": {"tune": {}}, "_tuned": {}}
+PEER = "PyG, gensim, PyKEEN, implicit, similaripy and LensKit"
 WHEN = CONFIGS["when"]
 ALPHA, NEIGHBOURS = 0.6, 30
 """The FKGCF paper's."""
 
 
 def papers_end_to_end(bench: Bench) -> list[Row]:
-    if not bench.quick:  # Imports and compilation, for both sides.
-        small = bench.dataset(SYNTHETIC, 300)
-        _ours(bench, small, {})
-        _when(held_out(bench.task(small), "fold0"))
-    names = [SYNTHETIC] if bench.quick else list(STUDENTS)
-    return [worst({name: _measure(bench, bench.dataset(name, STUDENTS[name])) for name in names})]
+    if bench.quick:
+        return _measure(bench, "papers_end_to_end", SYNTHETIC)
+    small = bench.dataset(SYNTHETIC, 300)  # Imports and compilation, for both sides.
+    _ours(bench, small, {})
+    _when(held_out(bench.task(small), "fold0"))
+    real = _measure(bench, "papers_end_to_end", "xuetangx-10k")
+    return real + _measure(bench, "papers_synthetic", SYNTHETIC)
 
 
-def _measure(bench: Bench, data: Dataset) -> Row:
-    seconds, ndcg = timed(partial(_ours, bench, data, {}))
-    untuned, untuned_ndcg = timed(partial(_ours, bench, data, {"tune": {}}))
+def _measure(bench: Bench, name: str, source: str) -> list[Row]:
+    data, rows = bench.dataset(source, STUDENTS[source]), []
     parts, peer_ndcg = _assembly(bench, data)
-    quality = {"ours": ndcg, "ours_untuned": untuned_ndcg, "peer": peer_ndcg}
-    equal = all(ndcg[name] >= 0.98 * peer_ndcg[name] for name in METHODS)
-    return lower(
-        "papers_end_to_end",
-        seconds,
-        sum(parts.values()),
-        "PyG, gensim, PyKEEN, implicit, similaripy and LensKit"
-        + ("" if equal else ", at over 2% more NDCG@10"),
-        target=10,
-        equal_quality=equal,
-        ndcg_at_10=quality,
-        ours_untuned=untuned,
-        ratio_untuned=sum(parts.values()) / untuned,
-        peer_seconds=parts,
-        peer_settings=f"{stock.METAPATH2VEC}; FKGCF as its paper has it; no tuning",
-    )
+    for suffix, changes in SIDES.items():
+        seconds, ndcg = timed(partial(_ours, bench, data, changes))
+        equal = all(ndcg[method] >= 0.98 * peer_ndcg[method] for method in METHODS)
+        rows.append(
+            lower(
+                name + suffix,
+                seconds,
+                sum(parts.values()),
+                PEER if equal else f"{PEER}, at over 2% more NDCG@10",
+                data=source,
+                target=10 if name + suffix == "papers_end_to_end" else None,
+                equal_quality=equal,
+                ndcg_at_10={"ours": ndcg, "peer": peer_ndcg},
+                peer_seconds=parts,
+                peer_settings=f"{stock.METAPATH2VEC}; FKGCF as its paper has it; no tuning",
+            )
+        )
+    return rows
 
 
 def _ours(bench: Bench, data: Dataset, changes: dict) -> dict[str, float]:
