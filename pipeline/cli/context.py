@@ -59,7 +59,7 @@ def night_of(
         if not done:
             tasks.append(bars.add_task(label, total=total))
             if not console.is_terminal:
-                log.info("%s: %d jobs", label, total)
+                log.info("%s: %d %s", label, total, "job" if total == 1 else "jobs")
         bars.update(tasks[-1], completed=done)
 
     with bars, locks.handling_students(settings.workdir):

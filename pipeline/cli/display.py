@@ -71,11 +71,13 @@ def show_night(night: Night) -> None:
         + ("" if current else " (a backfill, so not current)")
     )
     print(f"Tables:  {folder}\nPage:    {folder / 'report.html'}")
-    uri = night.tracker.uri
-    opener = f"mlflow ui --host 127.0.0.1 --backend-store-uri {shlex.quote(redact(uri))}"
-    print(
-        f"MLflow:  {plan.mlflow_url if night.tracker.served else 'MLFLOW_DISABLE_TELEMETRY=true ' + opener}"
-    )
+    print(f"MLflow:  {plan.mlflow_url if night.tracker.served else _opener(night.tracker.uri)}")
+
+
+def _opener(uri: str) -> str:
+    """The command that opens MLflow, whether or not the virtualenv is active."""
+    words = [sys.executable, "-m", "mlflow", "ui", "--host", "127.0.0.1", "--backend-store-uri", redact(uri)]
+    return f"MLFLOW_DISABLE_TELEMETRY=true {shlex.join(words)}"
 
 
 def _figure(estimate: Estimate | None) -> str:
