@@ -1,5 +1,6 @@
 """The `nextterm` command. Results go to standard output; progress and logs go to standard error."""
 
+import atexit
 import gc
 import os
 import sys
@@ -33,8 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _prepare_process(workdir: Path) -> None:
     # Student data is for the owner and the group, whichever library writes the file.
     os.umask(os.umask(0) | 0o007)
-    # The libraries bring millions of long-lived objects, which each collection would walk again.
+    # The libraries bring millions of long-lived objects, which each collection would walk again, also at exit.
     gc.set_threshold(200_000, 50, 100)
+    atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     if not os.access(Path(__file__).parent, os.W_OK):
