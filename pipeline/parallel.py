@@ -100,7 +100,7 @@ def _on_worker(job: Callable[[], T]) -> T:
 
 
 def _tidily(job: Callable[[], T]) -> T:
-    """glibc would keep what the job freed for this thread alone, and the peak would be a gigabyte higher."""
+    """glibc would keep what the job freed for this thread alone, which raises the peak by a fifth."""
     result = job()
     _trim(0)
     return result
