@@ -34,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _prepare_process(workdir: Path) -> None:
     # Student data is for the owner and the group, whichever library writes the file.
     os.umask(os.umask(0) | 0o007)
-    # The libraries bring millions of long-lived objects, which each collection would walk again, also at exit.
+    # The libraries bring millions of long-lived objects, which each collection, and the exit, would walk.
     gc.set_threshold(200_000, 50, 100)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

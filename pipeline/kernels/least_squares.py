@@ -15,8 +15,8 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.float32:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def solve_rows(rows: Rows, vectors: np.ndarray, weight: float, steps: int, out: np.ndarray) -> None:
-    """Replace each row b of `out` by the x with (I + weight · Σ v vᵀ) x = b + Σ data · v.
+def solve_rows(rows: Rows, vectors: np.ndarray, weights: np.ndarray, steps: int, out: np.ndarray) -> None:
+    """Replace each row b of `out` by the x with (I + Σ weight · v vᵀ) x = b + Σ data · v.
 
     The sums run over the row's entries, v being the entry's row of `vectors`. Conjugate gradients need
     few steps here, because the caller has whitened the vectors.
@@ -45,22 +45,20 @@ def solve_rows(rows: Rows, vectors: np.ndarray, weight: float, steps: int, out: 
                 image[k] = direction[k]
             # Four entries at a time share their loads and overlap their sums. Spare places weigh nothing.
             for entry in range(start, stop, 4):
-                a, b = uint32(rows.indices[entry]), uint32(rows.indices[min(entry + 1, stop - 1)])
-                c, d = (
-                    uint32(rows.indices[min(entry + 2, stop - 1)]),
-                    uint32(rows.indices[min(entry + 3, stop - 1)]),
-                )
+                second, third = min(entry + 1, stop - 1), min(entry + 2, stop - 1)
+                fourth = min(entry + 3, stop - 1)
+                a, b = uint32(rows.indices[entry]), uint32(rows.indices[second])
+                c, d = uint32(rows.indices[third]), uint32(rows.indices[fourth])
                 wa = wb = wc = wd = np.float32(0)
                 for k in range(size):
                     wa += vectors[a, k] * direction[k]
                     wb += vectors[b, k] * direction[k]
                     wc += vectors[c, k] * direction[k]
                     wd += vectors[d, k] * direction[k]
-                wa, wb = wa * np.float32(weight), wb * np.float32(weight * (entry + 1 < stop))
-                wc, wd = (
-                    wc * np.float32(weight * (entry + 2 < stop)),
-                    wd * np.float32(weight * (entry + 3 < stop)),
-                )
+                wa *= weights[entry]
+                wb *= weights[second] * np.float32(entry + 1 < stop)
+                wc *= weights[third] * np.float32(entry + 2 < stop)
+                wd *= weights[fourth] * np.float32(entry + 3 < stop)
                 for k in range(size):
                     image[k] += (
                         wa * vectors[a, k] + wb * vectors[b, k] + wc * vectors[c, k] + wd * vectors[d, k]

@@ -92,11 +92,10 @@ def test_sparse_counts_a_repeated_cell_once_and_skips_unknown_ones():
 def test_solve_rows_solves_the_normal_equations(draw, weight):
     targets, vectors, start = draw(20, 30, density=0.25), draw(30, 6) * np.float32(0.2), draw(20, 6)
     targets[0] = targets[1] = start[0] = 0
-    out = start.copy()
-    solve_rows(rows(targets), vectors, weight, 30, out)
-    for target, offset, found in zip(targets, start, out, strict=True):
-        seen = vectors[target != 0].astype(float)
-        expected = np.linalg.solve(np.eye(6) + weight * seen.T @ seen, offset + target @ vectors)
+    out, weights = start.copy(), np.abs(draw(20, 30)) * np.float32(weight) * (targets != 0)
+    solve_rows(rows(targets), vectors, weights[targets != 0], 30, out)
+    for target, own, offset, found in zip(targets, weights, start, out, strict=True):
+        expected = np.linalg.solve(np.eye(6) + (vectors.T * own) @ vectors, offset + target @ vectors)
         assert np.allclose(found, expected, atol=1e-2)
 
 

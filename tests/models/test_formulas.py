@@ -135,15 +135,20 @@ def test_transitions(plain):
     assert np.allclose(scores(plain, "transitions", decay=0.3), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("targets", "unobserved", "observed"), [(TAKEN, 1, 12), (RATINGS - 3 * TAKEN, 0, 1)])
-def test_whens_fold_in_is_the_ridge_solution(targets, unobserved, observed):
-    matrix, loss = csr_array(targets.astype(np.float32)), Loss(unobserved, observed, 3, steps=30)
+@pytest.mark.parametrize(
+    ("targets", "unobserved", "observed", "tapers"),
+    [(TAKEN, 1, 12, (0, 0)), (TAKEN, 1, 12, (0.9, 2)), (RATINGS - 3 * TAKEN, 0, 1, (0, 0))],
+)
+def test_whens_fold_in_is_the_ridge_solution(targets, unobserved, observed, tapers):
+    matrix, loss = csr_array(targets.astype(np.float32)), Loss(unobserved, observed, 3, 30, *tapers)
+    extra = TAKEN / np.outer(TAKEN.sum(axis=1) ** tapers[0], (TAKEN.sum(axis=0) + 10) ** tapers[1])
+    weights = unobserved + (observed - unobserved) * extra / extra[TAKEN > 0].mean()
     fixed = np.random.default_rng(0).standard_normal((ITEMS, 4), np.float32)
     found = np.zeros(targets.shape, np.float32)
     # With no free factor, the item vectors are the fixed ones.
     factorise(matrix, fixed, 0, 0, loss, seed=0).add(rows_of(matrix), 1, found)
-    for row, taken, predicted in zip(targets, TAKEN, found, strict=True):
-        weighted = fixed.T * np.where(taken, observed, unobserved)
+    for row, weight, predicted in zip(targets, weights, found, strict=True):
+        weighted = fixed.T * weight
         assert np.allclose(
             predicted, fixed @ np.linalg.solve(weighted @ fixed + 3 * np.eye(4), weighted @ row), atol=2e-2
         )

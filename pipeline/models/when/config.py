@@ -27,8 +27,8 @@ class WhenConfig(ModelConfig):
     """The length of the free vectors x and y, which is at most the number of items."""
     rounds: int = Field(4, ge=1, le=100)
     """Rounds of alternating least squares."""
-    confidence: float = Field(18, ge=1)
-    """The weight of a choice against an item not chosen."""
+    confidence: float = Field(15, ge=1)
+    """The mean weight of a choice against an item not chosen."""
     regularisation: float = Field(60, gt=0)
     """The ridge penalty on x, y and the student's γ, for ranking."""
     rating_regularisation: float = Field(20, gt=0)

@@ -69,7 +69,7 @@ class When(Recommender):
     def fit_on(cls, training: Training, config: WhenConfig) -> Self:
         """Fit over spaces from any embedding."""
         choices = training.choices
-        loss = Loss(1, config.confidence, config.regularisation, steps=4)
+        loss = Loss(1, config.confidence, config.regularisation, steps=4, student_taper=0.4, item_taper=0.3)
         ranking = training.head(choices.rows(), np.ones(len(choices.item), bool), loss, config)
         graded = rating = None
         # An inner split only ever judges lists.

@@ -31,16 +31,37 @@ class Loss:
     observed: float
     regularisation: float
     steps: int
+    student_taper: float = 0
+    item_taper: float = 0
+    """An observed cell's extra weight falls by these powers of its student's and its item's number of cells,
+    so that long records and popular items do not take all the factors."""
+
+    def item_weights(self, targets: csr_array) -> np.ndarray:
+        """Scaled so that the mean observed cell weighs `observed`."""
+        tapered = (np.bincount(targets.indices, minlength=targets.shape[1]) + 10.0) ** -self.item_taper
+        scale = targets.nnz / max(self.extra(rows_of(targets), tapered).sum(dtype=np.float64), 1e-30)
+        return (tapered * scale * (self.observed - self.unobserved)).astype(np.float32)
+
+    def extra(self, record: Rows, item_weights: np.ndarray) -> np.ndarray:
+        """What each entry weighs beyond an unobserved cell."""
+        lengths = np.diff(record.indptr)
+        tapered = np.maximum(lengths, 1.0) ** -self.student_taper
+        return (item_weights[record.indices] * tapered.repeat(lengths)).astype(np.float32)
+
+    def weighted(self, targets: Rows, extra: np.ndarray) -> Rows:
+        return targets._replace(data=targets.data * (extra + np.float32(self.unobserved)))
 
     def whitening(self, gram: np.ndarray) -> np.ndarray:
         """The W that turns the part of the normal equations common to all rows into the identity."""
         common = self.unobserved * gram + self.regularisation * np.eye(len(gram))
         return lapack.dtrtri(np.linalg.cholesky(common), lower=True)[0].T.astype(np.float32)
 
-    def solve(self, rows: Rows, whitened: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+    def solve(
+        self, rows: Rows, extra: np.ndarray, whitened: np.ndarray, start: np.ndarray | None = None
+    ) -> np.ndarray:
         """Each row's weights on the whitened vectors. `rows.data` holds targets already weighted."""
         out = np.zeros((len(rows.indptr) - 1, whitened.shape[1]), np.float32) if start is None else start
-        solve_rows(rows, whitened, float(self.observed - self.unobserved), self.steps, out)
+        solve_rows(rows, whitened, extra, self.steps, out)
         return out
 
 
@@ -49,6 +70,7 @@ class Factors:
     """The items' [y, β g], whitened. A student's [x, γ] is solved from their record."""
 
     items: np.ndarray
+    item_weights: np.ndarray
     loss: Loss
 
     @cached_property
@@ -56,16 +78,19 @@ class Factors:
         return np.ascontiguousarray(self.items.T)
 
     def add(self, record: Rows, share: float, out: np.ndarray) -> None:
-        weighted = record._replace(data=record.data * np.float32(self.loss.observed))
-        add_dense_dense(self.loss.solve(weighted, self.items) * np.float32(share), self.across, out)
+        extra = self.loss.extra(record, self.item_weights)
+        students = self.loss.solve(self.loss.weighted(record, extra), extra, self.items)
+        add_dense_dense(students * np.float32(share), self.across, out)
 
 
 def factorise(
     targets: csr_array, fixed: np.ndarray, factors: int, rounds: int, loss: Loss, seed: int
 ) -> Factors:
     """Alternating least squares, in which the last columns of the item vectors stay `fixed`."""
-    weighted = targets * np.float32(loss.observed)
-    by_student, by_item = rows_of(weighted), rows_of(weighted.T.tocsr())
+    item_weights, entries = loss.item_weights(targets), _entries_by_item(targets)
+    extra = loss.extra(rows_of(targets), item_weights)
+    by_student = loss.weighted(rows_of(targets), extra)
+    by_item, item_extra = entries._replace(data=by_student.data[entries.data]), extra[entries.data]
     # A student has few entries, so half the steps come close enough for the items to learn from.
     rough = replace(loss, steps=loss.steps // 2)
     free = np.random.default_rng(seed).standard_normal((len(fixed), factors), np.float32) * np.float32(0.03)
@@ -73,23 +98,28 @@ def factorise(
         items = np.hstack([free, fixed])
         first = loss.whitening(items.T @ items)
         # x = students @ own and γ = students @ toward. Only small matrices are multiplied to get there.
-        students, own, toward = rough.solve(by_student, items @ first), first[:factors].T, first[factors:].T
+        students = rough.solve(by_student, extra, items @ first)
+        own, toward = first[:factors].T, first[factors:].T
         moments = students.T @ students @ own
         second = loss.whitening(own.T @ moments)
-        explained = entry_dots(by_item, fixed, students @ toward) * (loss.observed - loss.unobserved)
+        explained = entry_dots(by_item, fixed, students @ toward) * item_extra
         start = fixed @ (toward.T @ moments @ second) * -loss.unobserved
         left = by_item._replace(data=by_item.data - explained)
-        solved = loss.solve(left, students @ (own @ second), start) @ second.T
+        solved = loss.solve(left, item_extra, students @ (own @ second), start) @ second.T
         free = solved + MOMENTUM * (solved - free) if done else solved
     items = np.hstack([free, fixed])
-    return Factors(items @ loss.whitening(items.T @ items), loss)
+    return Factors(items @ loss.whitening(items.T @ items), item_weights, loss)
 
 
 def regress(targets: csr_array, whole: np.ndarray, left_out: np.ndarray, loss: Loss) -> np.ndarray:
     """The γᵢ as columns, from each student's whole gᵤ and, for each entry of `targets`, gᵤ without it."""
-    entries = csr_array(
-        (np.arange(targets.nnz, dtype=np.int32), targets.indices, targets.indptr), targets.shape
-    ).T.tocsr()
-    whitening = loss.whitening(whole.T @ whole)
-    rows = Rows(entries.indptr, entries.data, targets.data[entries.data] * np.float32(loss.observed))
-    return whitening @ loss.solve(rows, left_out @ whitening).T
+    entries, whitening = _entries_by_item(targets), loss.whitening(whole.T @ whole)
+    extra = loss.extra(rows_of(targets), loss.item_weights(targets))[entries.data]
+    rows = loss.weighted(Rows(entries.indptr, entries.data, targets.data[entries.data]), extra)
+    return whitening @ loss.solve(rows, extra, left_out @ whitening).T
+
+
+def _entries_by_item(targets: csr_array) -> Rows:
+    """The transpose, whose data is each entry's place in `targets`."""
+    places = rows_of(targets)._replace(data=np.arange(targets.nnz, dtype=np.int32))
+    return rows_of(places.matrix(targets.shape[1]).T.tocsr())
