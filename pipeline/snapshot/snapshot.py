@@ -62,12 +62,13 @@ class Snapshot:
 
     def save(self, store: Store) -> None:
         folder = f"snapshots/{self.digest}"
-        if store.exists(f"{folder}/manifest.json"):
+        rows = {name: len(table) for name, table in self.tables.items()}
+        # An erasure leaves a snapshot under its name with fewer rows, so the name alone proves nothing.
+        if store.read_json(f"{folder}/manifest.json", {}).get("rows") == rows:
             return
         for name, table in self.tables.items():
             with store.writing(f"{folder}/{name}.parquet") as file:
                 pq.write_table(table, file, row_group_size=ROW_GROUP)
-        rows = {name: len(table) for name, table in self.tables.items()}
         store.write_json(f"{folder}/manifest.json", {"format": FORMAT, "digest": self.digest, "rows": rows})
 
     @classmethod

@@ -2,8 +2,8 @@
 
 import re
 
-# Greedy up to the last @, since people paste passwords that hold @ or / without escaping them.
-_USERINFO = re.compile(r"(\w://[^\s:/]*:)\S*@")
+# Greedy up to the last @, since people paste passwords that hold @, / or a space without escaping them.
+_USERINFO = re.compile(r"(\w://[^:/\n]*:).*@")
 _PARAMETER = re.compile(
     r"""([\w-]*(?:password|passwd|pwd|secret|token|signature|credential|key)|\bsig)(=|%3D)"""
     r"""('[^']*'|\{[^}]*\}|[^\s&"']+)""",
