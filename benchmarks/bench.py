@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 
 from benchmarks.rows import Row, Unmeasurable, worst
 from pipeline import sources
+from pipeline.academics.catalogue import build_catalogue
+from pipeline.data.snapshot import Snapshot
+from pipeline.datasets.dataset import Dataset, build_dataset
+from pipeline.datasets.splits import FOLDS
 from pipeline.demo import generate
-from pipeline.evaluation.judging import STEPS
+from pipeline.evaluation.measuring import STEPS
 from pipeline.ids import distinct, draw, keys
-from pipeline.models.task import Task, Trial, Workshop
+from pipeline.models.training_set import FitContext, Holdout, TrainingSet
 from pipeline.settings import Settings
-from pipeline.snapshot.catalogue import build_catalogue
-from pipeline.snapshot.dataset import Dataset, build_dataset
-from pipeline.snapshot.snapshot import Snapshot
-from pipeline.snapshot.splits import FOLDS
 from pipeline.store import Store
 
 T = TypeVar("T")
@@ -80,34 +80,34 @@ class Bench:
         catalogue = build_catalogue(snapshot.tables, DEFAULTS.grades, economic_bands=name == SYNTHETIC)
         return build_dataset(snapshot.tables, catalogue, TODAY).dataset
 
-    def workshop(self) -> Workshop:
+    def context(self) -> FitContext:
         """With an empty store, so that no step is cached."""
-        return Workshop(Store(str(self.folder())), DEFAULTS.seed, "benchmark")
+        return FitContext(Store(str(self.folder())), DEFAULTS.seed, "benchmark")
 
-    def task(self, data: Dataset, target: str = "course") -> Task:
-        return Task(data, target, self.workshop(), CONFIGS)
+    def training_set(self, data: Dataset, target: str = "course") -> TrainingSet:
+        return TrainingSet(data, target, self.context(), CONFIGS)
 
-    def on_both(self, measure: Callable[["Bench", Task], Row]) -> list[Row]:
+    def on_both(self, measure: Callable[["Bench", TrainingSet], Row]) -> list[Row]:
         """A speed row: the lower ratio of a real set and the synthetic university."""
         names = [SYNTHETIC] if self.quick else ["xuetangx", SYNTHETIC]
-        return [worst({name: measure(self, self.task(self.dataset(name))) for name in names})]
+        return [worst({name: measure(self, self.training_set(self.dataset(name))) for name in names})]
 
-    def trials(self, name: str, protocol: str, target: str = "course") -> list[Trial]:
+    def trials(self, name: str, protocol: str, target: str = "course") -> list[Holdout]:
         """A protocol's splits. Rows that judge quality share them, and so share the fits."""
 
-        def split() -> list[Trial]:
-            task = self.task(self.dataset(name), target)
-            return [held_out(task, step) for step in STEPS[protocol][: self.repeats(FOLDS)]]
+        def split() -> list[Holdout]:
+            training_set = self.training_set(self.dataset(name), target)
+            return [held_out(training_set, step) for step in STEPS[protocol][: self.repeats(FOLDS)]]
 
         return self.once(split, name, protocol, target)
 
 
-def held_out(task: Task, step: str) -> Trial:
+def held_out(training_set: TrainingSet, step: str) -> Holdout:
     """A split with the sample of students that a night measures it on."""
-    trial = task.hide(step)
-    if trial is None:
+    holdout = training_set.hide(step)
+    if holdout is None:
         raise Unmeasurable(f"The data has no {step} split.")
-    return trial.among(DEFAULTS.evaluation.students)
+    return holdout.among(DEFAULTS.evaluation.students)
 
 
 def _sampled(snapshot: Snapshot, students: int) -> Snapshot:

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from benchmarks.rows import Row, higher
-from pipeline.evaluation.judging import measure
+from pipeline.academics.students import StudentBatch
+from pipeline.evaluation.measuring import measure
 from pipeline.kernels.topk import top_k
-from pipeline.metrics import NDCG, bootstrap, ranking_metrics
 from pipeline.models.base import Recommender
 from pipeline.models.registry import ModelSettings, Recipe
-from pipeline.models.task import TUNING_STUDENTS, Task, Trial
+from pipeline.models.training_set import TUNING_STUDENTS, Holdout, TrainingSet
 from pipeline.ranking.lists import Scorer
-from pipeline.snapshot.cohort import Cohort
+from pipeline.ranking.metrics import NDCG, bootstrap, ranking_metrics
 
-Fit = Callable[[Task], Scorer]
+Fit = Callable[[TrainingSet], Scorer]
 
 
 @dataclass(frozen=True)
@@ -26,19 +26,19 @@ class Outsider:
     Like ours, it falls back on popularity where it has no evidence.
     """
 
-    task: Task
+    training_set: TrainingSet
     predict: Callable[[np.ndarray], np.ndarray]
 
-    def ratings(self, cohort: Cohort) -> np.ndarray:
-        given = self.task.choices.rating
-        return self.predict(cohort.position).clip(np.nanmin(given), np.nanmax(given))
+    def ratings(self, batch: StudentBatch) -> np.ndarray:
+        given = self.training_set.choices.rating
+        return self.predict(batch.position).clip(np.nanmin(given), np.nanmax(given))
 
-    def top(self, cohort: Cohort, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-        scores = self.predict(cohort.position) + 1e-8 * self.task.popularity.overall
+    def top(self, batch: StudentBatch, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        scores = self.predict(batch.position) + 1e-8 * self.training_set.popularity.overall
         return top_k(np.ascontiguousarray(scores, np.float32), n, standing)
 
 
-def ours(model: str, **changes: Any) -> Callable[[Task], Recommender]:
+def ours(model: str, **changes: Any) -> Callable[[TrainingSet], Recommender]:
     """As a night fits it, tuning included."""
     return Recipe.of(model, ModelSettings.model_validate({model: changes})).fit
 
@@ -60,36 +60,41 @@ def choose(grid: Mapping[str, Sequence[Any]], quality: Callable[..., float]) -> 
             return best
 
 
-def tuning(task: Task, fit: Callable[..., Scorer], grid: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+def tuning(
+    training_set: TrainingSet, fit: Callable[..., Scorer], grid: Mapping[str, Sequence[Any]]
+) -> dict[str, Any]:
     """A peer's settings, chosen on the inner split that ours are chosen on."""
 
     def search() -> dict[str, Any]:
-        inner = task.inner.among(TUNING_STUDENTS)
-        return choose(grid, lambda **settings: inner.ndcg(fit(inner.task, **settings)))
+        inner = training_set.inner.among(TUNING_STUDENTS)
+        return choose(grid, lambda **settings: inner.ndcg(fit(inner.training_set, **settings)))
 
-    return task.once(search, "peer", fit.__name__)
+    return training_set.once(search, "peer", fit.__name__)
 
 
-def ndcg(trials: list[Trial], fit: Fit, k: int = 10) -> np.ndarray:
+def ndcg(trials: list[Holdout], fit: Fit, k: int = 10) -> np.ndarray:
     """For each student of each split in turn."""
-    found = [ranking_metrics(trial.lists(fit(trial.task), k), trial.held.rows()) for trial in trials]
+    found = [
+        ranking_metrics(holdout.lists(fit(holdout.training_set), k), holdout.held.rows())
+        for holdout in trials
+    ]
     return np.hstack(found)[NDCG]
 
 
-def errors(trials: list[Trial], fit: Callable[[Task], Any]) -> dict[str, float]:
+def errors(trials: list[Holdout], fit: Callable[[TrainingSet], Any]) -> dict[str, float]:
     """RMSE and MAE, as means over the splits."""
-    totals = [measure(trial, fit(trial.task), 10).totals for trial in trials]
+    totals = [measure(holdout, fit(holdout.training_set), 10).totals for holdout in trials]
     return {name: float(np.mean([found[name] for found in totals])) for name in ("rmse", "mae")}
 
 
 def against_best(
-    name: str, trials: list[Trial], mine: Fit, peers: Mapping[str, Fit], k: int = 10, **notes: Any
+    name: str, trials: list[Holdout], mine: Fit, peers: Mapping[str, Fit], k: int = 10, **notes: Any
 ) -> Row:
     """Our NDCG over the best peer's, with a 95% interval from resampling students."""
     own, theirs = ndcg(trials, mine, k), {peer: ndcg(trials, fit, k) for peer, fit in peers.items()}
     means = {peer: float(values.mean()) for peer, values in theirs.items()}
     best = max(means, key=lambda peer: means[peer])
-    student = np.unique(np.concatenate([trial.cohort.key for trial in trials]), return_inverse=True)[1]
+    student = np.unique(np.concatenate([holdout.students.key for holdout in trials]), return_inverse=True)[1]
     interval = bootstrap(np.bincount(student, own)[None], np.bincount(student, theirs[best]), 0).ravel()
     notes |= {"peers": means, "students": int(student.max()) + 1}
     notes["ratio_interval"] = interval.tolist() if np.isfinite(interval).all() else None

@@ -7,6 +7,7 @@ stored code, and the reader says which type it expects.
 
 import dataclasses
 import json
+from collections.abc import Callable, Mapping
 from functools import cache
 from hashlib import sha256
 from types import NoneType, UnionType
@@ -19,6 +20,10 @@ from pydantic import BaseModel
 from scipy.sparse import csr_array
 
 T = TypeVar("T")
+Read = Callable[[Any, Any], Any]
+"""Given a type and a stored field, returns the field's value."""
+Upgrade = Callable[[dict[str, Any], Read], dict[str, Any]]
+"""Given a dataclass's stored fields, returns today's. Each is either still as stored, or a finished value."""
 _hints = cache(get_type_hints)
 
 
@@ -28,9 +33,11 @@ def pack(value: Any) -> bytes:
     return safetensors.numpy.save({**arrays, "tree": np.frombuffer(tree.encode(), np.uint8)})
 
 
-def unpack(kind: type[T], data: bytes) -> T:
+def unpack(kind: type[T], data: bytes, upgrades: Mapping[type, Upgrade] | None = None) -> T:
+    """`upgrades` turns the fields that an earlier release stored into today's, class by class."""
     arrays = safetensors.numpy.load(data)
-    return _rebuild(kind, json.loads(arrays["tree"].tobytes()), arrays)
+    tree = json.loads(arrays["tree"].tobytes())
+    return _Reader(arrays, upgrades or {}).read(kind, tree)
 
 
 def digest(*values: Any) -> str:
@@ -68,24 +75,37 @@ def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     return value
 
 
-def _rebuild(kind: Any, tree: Any, arrays: dict[str, np.ndarray]) -> Any:
-    origin, parts = get_origin(kind), get_args(kind)
-    if tree is None:
-        return None
-    if origin is UnionType:
-        return _rebuild(next(part for part in parts if part is not NoneType), tree, arrays)
-    if origin is dict:
-        return {name: _rebuild(parts[1], part, arrays) for name, part in tree.items()}
-    if origin is list:
-        return [_rebuild(parts[0], part, arrays) for part in tree]
-    if kind is np.ndarray:
-        return arrays[tree]
-    if kind is csr_array:
-        return csr_array(tuple(arrays[name] for name in tree[:3]), shape=tuple(tree[3]))
-    if kind is pa.Array:
-        return pa.array(tree, pa.string())
-    if isinstance(kind, type) and issubclass(kind, BaseModel):
-        return kind.model_validate(tree)
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        return kind(**{name: _rebuild(_hints(kind)[name], part, arrays) for name, part in tree.items()})
-    return tree
+@dataclasses.dataclass(frozen=True)
+class _Reader:
+    arrays: dict[str, np.ndarray]
+    upgrades: Mapping[type, Upgrade]
+
+    def read(self, kind: Any, stored: Any) -> Any:
+        if not isinstance(stored, str | list | dict):
+            # A number or None, or a finished value from an upgrade.
+            return stored
+        origin = get_origin(kind)
+        parts = get_args(kind)
+        if origin is UnionType:
+            return self.read(next(part for part in parts if part is not NoneType), stored)
+        if origin is dict:
+            return {name: self.read(parts[1], part) for name, part in stored.items()}  # type: ignore[union-attr]
+        if origin is list:
+            return [self.read(parts[0], part) for part in stored]
+        return self._read_class(kind, stored)
+
+    def _read_class(self, kind: Any, stored: Any) -> Any:
+        if kind is np.ndarray:
+            return self.arrays[stored]
+        if kind is csr_array:
+            *names, shape = stored
+            return csr_array(tuple(self.arrays[name] for name in names), shape=tuple(shape))
+        if kind is pa.Array:
+            return pa.array(stored, pa.string())
+        if kind in self.upgrades:
+            stored = self.upgrades[kind](stored, self.read)
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            return kind.model_validate(stored)
+        if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+            return kind(**{name: self.read(_hints(kind)[name], part) for name, part in stored.items()})
+        return stored

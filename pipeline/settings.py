@@ -11,13 +11,13 @@ from pydantic import Field, ValidationError
 
 from pipeline.config import Config
 from pipeline.errors import BadInput
-from pipeline.evaluation.judging import Evaluation
+from pipeline.evaluation.measuring import Evaluation
 from pipeline.models.registry import ModelSettings
+from pipeline.monitoring.alerts import Monitoring
 from pipeline.publish.config import Publishing
-from pipeline.sources import redact
+from pipeline.redaction import redact
 from pipeline.sources.config import Extraction
 from pipeline.store import Store
-from pipeline.tracking.alerts import Monitoring
 from pipeline.tracking.config import Tracking
 
 FILE_NAME = "nextterm.yaml"

@@ -122,8 +122,6 @@ def step_name(step: str, *inputs: Any) -> str:
 @cache
 def code_version() -> str:
     root = Path(__file__).parent
-    learning = ("kernels", "snapshot", "graph", "embeddings", "ranking", "models", "evaluation")
-    files = sorted(
-        [*(path for part in learning for path in (root / part).rglob("*.py")), root / "metrics.py"]
-    )
+    learning = ("kernels", "data", "academics", "datasets", "ranking", "models", "serving", "evaluation")
+    files = sorted(path for part in learning for path in (root / part).rglob("*.py"))
     return digest([path.read_text("utf-8") for path in files])

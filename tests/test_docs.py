@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 from pipeline.cli.parser import build_parser
-from pipeline.models.task import Task, Workshop
+from pipeline.models.training_set import FitContext, TrainingSet
 from pipeline.settings import load
 from pipeline.stages.night import Night, Plan
 from pipeline.store import Store
@@ -82,7 +82,7 @@ def test_the_example_model_learns(demo_night, tmp_path):
     model = runpy.run_path(str(tmp_path / "rising.py"))["Rising"]
     night = Night(load(demo_night / "nextterm.yaml")).published
     data = night.source(night.need(Plan)).data
-    trial = Task(data, "course", Workshop(Store(str(tmp_path)), 0, "docs"), {"rising": model.Config()}).hide(
-        "next"
-    )
-    assert trial.among(500).ndcg(trial.task.fitted(model)) > 0.1
+    holdout = TrainingSet(
+        data, "course", FitContext(Store(str(tmp_path)), 0, "docs"), {"rising": model.Config()}
+    ).hide("next")
+    assert holdout.among(500).ndcg(holdout.training_set.fitted(model)) > 0.1

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from sklearn import metrics
 
 from pipeline.kernels.products import rows_of
-from pipeline.metrics import RANKING, bootstrap, coverage, ranking_metrics
+from pipeline.ranking.metrics import RANKING, bootstrap, coverage, ranking_metrics
 
 
 def measured(lists, relevant):

@@ -54,7 +54,11 @@ def test_the_champions_in_a_fresh_process_return_the_published_lists(demo_night,
 @pytest.fixture(scope="module")
 def bundle(demo_night):
     bundles = (Bundle.read(path.parent) for path in (demo_night / "mlflow").rglob(ABOUT))
-    return next(b for b in bundles if (b.adviser.target, b.adviser.trained.name) == ("course", "blend"))
+    return next(
+        b
+        for b in bundles
+        if (b.serving_model.target, b.serving_model.fitted_model.name) == ("course", "blend")
+    )
 
 
 def listed(bundle, record):

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 from scipy.sparse import csr_array
 
+from pipeline.academics.grades import Grades
 from pipeline.packing import digest, pack, unpack
-from pipeline.snapshot.grades import Grades
 from pipeline.store import Store
 
 

@@ -8,17 +8,17 @@ from uuid import uuid4
 
 import pyarrow as pa
 
-from pipeline.models.adviser import Adviser, Edition, Stamp, Trained
+from pipeline.academics.catalogue import build_catalogue
+from pipeline.academics.grades import Grades
+from pipeline.academics.record import student_ids
+from pipeline.data.schema import LAYOUTS
+from pipeline.data.snapshot import Snapshot
+from pipeline.datasets.dataset import build_dataset
+from pipeline.datasets.eligibility import term_eligibility
 from pipeline.models.registry import ModelSettings, Recipe
-from pipeline.models.task import Task, Workshop
+from pipeline.models.training_set import FitContext, TrainingSet
 from pipeline.parallel import limit_blas
-from pipeline.ranking.rules import rules_tonight
-from pipeline.snapshot.catalogue import build_catalogue
-from pipeline.snapshot.dataset import build_dataset
-from pipeline.snapshot.encoding import student_ids
-from pipeline.snapshot.grades import Grades
-from pipeline.snapshot.schema import LAYOUTS
-from pipeline.snapshot.snapshot import Snapshot
+from pipeline.serving.model import FittedModel, ServingModel, Stamp, TermRules
 from pipeline.store import Store
 
 TODAY = date(2026, 3, 1)
@@ -66,7 +66,7 @@ class World:
         catalogue = build_catalogue(self.tables, grades or Grades(), economic_bands=True)
         self.encoded = build_dataset(self.tables, catalogue, as_of, term)
         self.data, self.students = self.encoded.dataset, student_ids(self.tables).to_pylist()
-        self.workshop = Workshop(Store(f"memory://{uuid4().hex}"), seed, "lessons")
+        self.context = FitContext(Store(f"memory://{uuid4().hex}"), seed, "lessons")
         self._tasks = {}
 
     def items(self, target="course"):
@@ -76,24 +76,26 @@ class World:
         items = self.items(target)
         return {(self.students[s], items[i]) for s, i in zip(history.student, history.item, strict=True)}
 
-    def task(self, target="course"):
-        return self._tasks.setdefault(target, Task(self.data, target, self.workshop, {}))
+    def training_set(self, target="course"):
+        return self._tasks.setdefault(target, TrainingSet(self.data, target, self.context, {}))
 
     def fit(self, name, target="course", **settings):
-        return recipe(name, **settings).fit(self.task(target))
+        return recipe(name, **settings).fit(self.training_set(target))
 
-    def adviser(self, name, target="course", top_n=10, blocked=(), **settings):
-        model, task = self.fit(name, target, **settings), self.task(target)
-        trained = Trained.of(
-            model, model.grounds(replace(self.data, cohort=task.cohort)), self.data.catalogue
+    def serving_model(self, name, target="course", top_n=10, blocked=(), **settings):
+        model, training_set = self.fit(name, target, **settings), self.training_set(target)
+        fitted_model = FittedModel.of(
+            model, model.reason_links(replace(self.data, students=training_set.students)), self.data.catalogue
         )
-        rules = rules_tonight(self.tables, self.data, target, self.encoded.term, list(blocked))
-        return Adviser(trained, Edition(rules, self.encoded.moment, self.encoded.term, top_n))
+        rules = term_eligibility(self.tables, self.data, target, self.encoded.term, list(blocked))
+        return ServingModel(
+            fitted_model, TermRules(rules, self.encoded.point_in_time, self.encoded.term, top_n)
+        )
 
     def published(self, name, target="course", **options):
         ids = pa.array(self.students, pa.string())
-        adviser = self.adviser(name, target, **options)
-        return adviser.answer(self.tables, ids, ids, Stamp("1", "run", self.as_of)).to_pylist()
+        serving_model = self.serving_model(name, target, **options)
+        return serving_model.answer(self.tables, ids, ids, Stamp("1", "run", self.as_of)).to_pylist()
 
     def lists(self, name, target="course", **options):
         lists = {}

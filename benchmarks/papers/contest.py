@@ -12,11 +12,11 @@ from benchmarks.papers.embeddings import EMBEDDINGS, Embed, spaces
 from benchmarks.papers.recommenders import FOR_RANKING, FOR_RATINGS
 from benchmarks.rows import Row, higher, lower
 from benchmarks.speed.embedding import CONFIG, under_when
-from pipeline.metrics import RANKING, ranking_metrics
-from pipeline.models.task import Task, Trial
+from pipeline.models.training_set import Holdout, TrainingSet
 from pipeline.models.when.model import When, corpora
+from pipeline.ranking.metrics import RANKING, ranking_metrics
 
-Field = Mapping[str, Callable[[Task], Any]]
+Field = Mapping[str, Callable[[TrainingSet], Any]]
 
 
 def papers_electives(bench: Bench) -> list[Row]:
@@ -34,39 +34,42 @@ def papers_yelp(bench: Bench) -> list[Row]:
 
 
 def papers_activities(bench: Bench) -> list[Row]:
-    trial = held_out(bench.task(bench.dataset(SYNTHETIC, 3000), "activity"), "fold0")
-    return _contest(f"{SYNTHETIC} activities", [trial], False)
+    holdout = held_out(bench.training_set(bench.dataset(SYNTHETIC, 3000), "activity"), "fold0")
+    return _contest(f"{SYNTHETIC} activities", [holdout], False)
 
 
-def _contest(data: str, trials: list[Trial], graded: bool) -> list[Row]:
+def _contest(data: str, trials: list[Holdout], graded: bool) -> list[Row]:
     """Embeddings all meet the same untuned predictor. Among recommenders, every side is tuned."""
     swapped = {f"WHEN on {name}": partial(_under_when, embed) for name, embed in EMBEDDINGS.items()}
     rows = _rows(data, trials, graded, ours("when", tune={}), swapped)
     return rows + _rows(data, trials, graded, ours("when"), FOR_RATINGS if graded else FOR_RANKING)
 
 
-def _under_when(embed: Embed, task: Task) -> When:
-    networks = [corpus.network for corpus in corpora(task, CONFIG)]
-    return under_when(task, spaces(networks, embed, CONFIG.skipgram.dimension))
+def _under_when(embed: Embed, training_set: TrainingSet) -> When:
+    networks = [corpus.network for corpus in corpora(training_set, CONFIG)]
+    return under_when(training_set, spaces(networks, embed, CONFIG.skipgram.dimension))
 
 
 def _rows(
-    data: str, trials: list[Trial], graded: bool, mine: Callable[[Task], Any], field: Field
+    data: str, trials: list[Holdout], graded: bool, mine: Callable[[TrainingSet], Any], field: Field
 ) -> list[Row]:
-    judge, compare, metric, unit = (
+    measure_split, compare, metric, unit = (
         (errors, lower, "rmse", "RMSE") if graded else (_ranking, higher, "ndcg", "NDCG@10")
     )
-    own, rows = judge(trials, mine), []
+    own, rows = measure_split(trials, mine), []
     for name, fit in field.items():
         log.info("Fitting %s on %s.", name, data)
-        theirs = judge(trials, fit)
+        theirs = measure_split(trials, fit)
         notes = {"data": data, "folds": len(trials), "metrics": {"ours": own, "peer": theirs}}
         rows.append(compare(f"papers/{data}/{name}", own[metric], theirs[metric], name, unit, **notes))
     return rows
 
 
-def _ranking(trials: list[Trial], fit: Callable[[Task], Any]) -> dict[str, float]:
+def _ranking(trials: list[Holdout], fit: Callable[[TrainingSet], Any]) -> dict[str, float]:
     found = np.hstack(
-        [ranking_metrics(trial.lists(fit(trial.task), 10), trial.held.rows()) for trial in trials]
+        [
+            ranking_metrics(holdout.lists(fit(holdout.training_set), 10), holdout.held.rows())
+            for holdout in trials
+        ]
     )
     return dict(zip(RANKING, found.mean(axis=1).tolist(), strict=True))

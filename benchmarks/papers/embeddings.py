@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, normalize
 
 from benchmarks import stock
-from pipeline.embeddings.skipgram import Space, standardise
-from pipeline.graph.network import Network
+from pipeline.models.when.network import Network
+from pipeline.models.when.skipgram import Space, standardise
 
 Embed = Callable[[csr_array, int], np.ndarray]
 WALKS_PER_NODE, WALK_LENGTH = 3, 40

@@ -10,12 +10,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 from benchmarks import stock
 from benchmarks.bench import CONFIGS
 from benchmarks.contenders import Outsider
-from pipeline.embeddings.corpus import Corpus, Walks
-from pipeline.embeddings.skipgram import standardise
-from pipeline.graph.metapaths import ITEM_NODE, parse
-from pipeline.graph.network import Network
 from pipeline.kernels.products import sparse
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
+from pipeline.models.when.corpus import Corpus, Walks
+from pipeline.models.when.metapaths import ITEM_NODE, parse
+from pipeline.models.when.network import Network
+from pipeline.models.when.skipgram import standardise
 
 FACTORS, DIMENSION, NEGATIVES = 32, 32, 4
 MOST_EPOCHS, PATIENCE = 100, 3
@@ -25,25 +25,29 @@ WALKS = Walks(all_nodes=True, per_node=2, length=40)
 class Factors(nn.Module):
     """Biases, and the product of a student's and an item's vector. Subclasses extend the vectors."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, training_set: TrainingSet) -> None:
         super().__init__()
         torch.set_num_threads(1)
         torch.manual_seed(0)
-        self.x, self.y = _table(len(task.cohort), FACTORS), _table(task.items, FACTORS)
-        self.student_bias = nn.Parameter(torch.zeros(len(task.cohort)))
-        self.item_bias = nn.Parameter(torch.zeros(task.items))
+        self.x, self.y = _table(len(training_set.students), FACTORS), _table(training_set.items, FACTORS)
+        self.student_bias = nn.Parameter(torch.zeros(len(training_set.students)))
+        self.item_bias = nn.Parameter(torch.zeros(training_set.items))
 
     def vectors(self) -> tuple[Tensor, Tensor]:
         return self.x, self.y
 
 
 class SvdPlusPlus(Factors):
-    def __init__(self, task: Task, rows: np.ndarray) -> None:
-        super().__init__(task)
-        chosen = sparse(task.choices.student[rows], task.choices.item[rows], (len(task.cohort), task.items))
+    def __init__(self, training_set: TrainingSet, rows: np.ndarray) -> None:
+        super().__init__(training_set)
+        chosen = sparse(
+            training_set.choices.student[rows],
+            training_set.choices.item[rows],
+            (len(training_set.students), training_set.items),
+        )
         self.bags = torch.from_numpy(chosen.indices).long(), torch.from_numpy(chosen.indptr[:-1]).long()
         self.scale = torch.from_numpy(np.diff(chosen.indptr)).clamp(min=1).rsqrt()[:, None]
-        self.implied = _table(task.items, FACTORS)
+        self.implied = _table(training_set.items, FACTORS)
 
     def vectors(self) -> tuple[Tensor, Tensor]:
         implied = nn.functional.embedding_bag(self.bags[0], self.implied, self.bags[1], mode="sum")
@@ -66,23 +70,29 @@ class Fusion(nn.Module):
 
 
 class Herec(Factors):
-    def __init__(self, task: Task, rows: np.ndarray) -> None:
-        super().__init__(task)
-        self.students, self.items = Fusion(_views(task, "S")), Fusion(_views(task, ITEM_NODE[task.target]))
-        self.student_gamma, self.item_gamma = _table(len(task.cohort), FACTORS), _table(task.items, FACTORS)
+    def __init__(self, training_set: TrainingSet, rows: np.ndarray) -> None:
+        super().__init__(training_set)
+        self.students, self.items = (
+            Fusion(_views(training_set, "S")),
+            Fusion(_views(training_set, ITEM_NODE[training_set.target])),
+        )
+        self.student_gamma, self.item_gamma = (
+            _table(len(training_set.students), FACTORS),
+            _table(training_set.items, FACTORS),
+        )
 
     def vectors(self) -> tuple[Tensor, Tensor]:
         left = torch.cat([self.x, self.students(), self.student_gamma], 1)
         return left, torch.cat([self.y, self.item_gamma, self.items()], 1)
 
 
-def _views(task: Task, node: str) -> np.ndarray:
+def _views(training_set: TrainingSet, node: str) -> np.ndarray:
     """For each metapath that starts at the type, skip-gram over its walks less all other types."""
 
     def embed() -> np.ndarray:
-        item, views = ITEM_NODE[task.target], []
-        names = dict.fromkeys([*CONFIGS["when"].metapaths[task.target], f"{item}S{item}"])
-        for network in (Network.of(task.data, parse(name)) for name in names if name[0] == node):
+        item, views = ITEM_NODE[training_set.target], []
+        names = dict.fromkeys([*CONFIGS["when"].metapaths[training_set.target], f"{item}S{item}"])
+        for network in (Network.of(training_set.data, parse(name)) for name in names if name[0] == node):
             if not network.lacking:
                 corpus, size = Corpus(network, WALKS, 0), network.size(node)
                 walks = np.concatenate([corpus.sentences(block) for block in range(corpus.blocks)])
@@ -90,17 +100,17 @@ def _views(task: Task, node: str) -> np.ndarray:
                 views.append(standardise(stock.skipgram(sentences, size, DIMENSION)))
         return np.stack(views)
 
-    return task.once(embed, "herec", node)
+    return training_set.once(embed, "herec", node)
 
 
-def fit(task: Task, kind: type[SvdPlusPlus | Herec], graded: bool, ridge: float) -> Outsider:
+def fit(training_set: TrainingSet, kind: type[SvdPlusPlus | Herec], graded: bool, ridge: float) -> Outsider:
     """Squared error on ratings, or logistic loss against sampled items. A twentieth of the rows stops it."""
-    choices, random = task.choices, np.random.default_rng(0)
+    choices, random = training_set.choices, np.random.default_rng(0)
     watched, rows = np.split(random.permutation(len(choices.item)), [max(len(choices.item) // 20, 1)])
-    model, mean = kind(task, rows), float(np.nanmean(choices.rating)) if graded else 0.0
+    model, mean = kind(training_set, rows), float(np.nanmean(choices.rating)) if graded else 0.0
 
     def loss(part: np.ndarray, draws: np.random.Generator, ridge: float) -> Tensor:
-        drawn = draws.integers(task.items, size=(len(part), 0 if graded else NEGATIVES))
+        drawn = draws.integers(training_set.items, size=(len(part), 0 if graded else NEGATIVES))
         student = torch.from_numpy(choices.student[part, None]).long()
         item = torch.from_numpy(np.column_stack([choices.item[part], drawn]))
         left, right = (
@@ -127,7 +137,7 @@ def fit(task: Task, kind: type[SvdPlusPlus | Herec], graded: bool, ridge: float)
     left, right, student_bias, item_bias = (
         part.detach().numpy() for part in (*model.vectors(), model.student_bias, model.item_bias)
     )
-    return Outsider(task, lambda at: mean + student_bias[at, None] + item_bias + left[at] @ right.T)
+    return Outsider(training_set, lambda at: mean + student_bias[at, None] + item_bias + left[at] @ right.T)
 
 
 def _table(rows: int, columns: int) -> nn.Parameter:

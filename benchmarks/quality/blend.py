@@ -22,12 +22,16 @@ def kfold_blend(bench: Bench) -> list[Row]:
 
 
 def next_sasrec(bench: Bench) -> list[Row]:
-    trial = held_out(bench.task(bench.dataset("xuetangx", sasrec.LEARNERS)), "next")
+    holdout = held_out(bench.training_set(bench.dataset("xuetangx", sasrec.LEARNERS)), "next")
     epochs = bench.repeats(sasrec.EPOCHS)
-    field = {"RecTools SASRec": lambda task: peers.from_lists(task, sasrec.lists(task, epochs))}
-    notes = {"data": f"xuetangx, {len(trial.task.cohort):,} learners", "target": 1.10}
+    field = {
+        "RecTools SASRec": lambda training_set: peers.from_lists(
+            training_set, sasrec.lists(training_set, epochs)
+        )
+    }
+    notes = {"data": f"xuetangx, {len(holdout.training_set.students):,} learners", "target": 1.10}
     settings = sasrec.SETTINGS | {"epochs": epochs}
-    return [against_best("next_sasrec", [trial], ours("blend"), field, 10, peer_settings=settings, **notes)]
+    return [against_best("next_sasrec", [holdout], ours("blend"), field, 10, peer_settings=settings, **notes)]
 
 
 def blend_parts(bench: Bench) -> list[Row]:

@@ -6,8 +6,8 @@ from benchmarks.papers.recommenders import biases_only
 from benchmarks.quality import peers
 from benchmarks.rows import Row, lower
 from pipeline.models.base import Recommender
-from pipeline.models.fkgcf import Fkgcf, FkgcfConfig
-from pipeline.models.task import Task
+from pipeline.models.fkgcf.model import Fkgcf, FkgcfConfig
+from pipeline.models.training_set import TrainingSet
 
 DATA = "xuetangx-10k"
 LITERAL_FKGCF = {"alpha": 0.6, "neighbours": 30, "rescale": False, "transe": {"dimension": 100}}
@@ -22,10 +22,10 @@ MOST_RMSE = 1.02
 
 
 def kfold_fkgcf(bench: Bench) -> list[Row]:
-    def same_k(task: Task) -> Recommender:
-        config = task.tuned(Fkgcf)
+    def same_k(training_set: TrainingSet) -> Recommender:
+        config = training_set.tuned(Fkgcf)
         assert isinstance(config, FkgcfConfig)
-        return ours("itemknn", neighbours=config.neighbours)(task)
+        return ours("itemknn", neighbours=config.neighbours)(training_set)
 
     return [_row(bench, "fkgcf", {"itemknn at the same k": same_k}, LITERAL_FKGCF)]
 

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, csr_matrix
 from benchmarks import stock
 from benchmarks.contenders import Outsider, tuning
 from benchmarks.environments import Arrays, call
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
 
 EASE_GRID = {"regularisation": [3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000]}
 ALS_GRID: dict[str, list[float]] = {
@@ -19,51 +19,55 @@ ALS_GRID: dict[str, list[float]] = {
 KNN_GRID = {"neighbours": [10, 30, 100, 300, 1000]}
 
 
-def ease(task: Task) -> Outsider:
-    return _ease(task, **tuning(task, _ease, EASE_GRID))
+def ease(training_set: TrainingSet) -> Outsider:
+    return _ease(training_set, **tuning(training_set, _ease, EASE_GRID))
 
 
-def _ease(task: Task, regularisation: float) -> Outsider:
+def _ease(training_set: TrainingSet, regularisation: float) -> Outsider:
     """Steck's formula, dense and in double precision."""
-    matrix = task.matrix.astype(np.float64)
-    inverse = np.linalg.inv((matrix.T @ matrix).toarray() + regularisation * np.eye(task.items))
+    matrix = training_set.matrix.astype(np.float64)
+    inverse = np.linalg.inv((matrix.T @ matrix).toarray() + regularisation * np.eye(training_set.items))
     weights = -inverse / inverse.diagonal()
     np.fill_diagonal(weights, 0)
-    return Outsider(task, lambda students: matrix[students] @ weights)
+    return Outsider(training_set, lambda students: matrix[students] @ weights)
 
 
-def rectools_ease(task: Task) -> Outsider:
+def rectools_ease(training_set: TrainingSet) -> Outsider:
     """At the λ that the formula chose."""
-    rows = {"student": task.choices.student, "item": task.choices.item}
-    return from_lists(task, call("rectools", "ease", **rows, n=20, **tuning(task, _ease, EASE_GRID)))
+    rows = {"student": training_set.choices.student, "item": training_set.choices.item}
+    return from_lists(
+        training_set, call("rectools", "ease", **rows, n=20, **tuning(training_set, _ease, EASE_GRID))
+    )
 
 
-def from_lists(task: Task, found: Arrays) -> Outsider:
+def from_lists(training_set: TrainingSet, found: Arrays) -> Outsider:
     cells = found["user_id"], found["item_id"]
-    scores = csr_array((1 / found["rank"], cells), shape=(len(task.cohort), task.items))
-    return Outsider(task, lambda students: scores[students].toarray())
+    scores = csr_array((1 / found["rank"], cells), shape=(len(training_set.students), training_set.items))
+    return Outsider(training_set, lambda students: scores[students].toarray())
 
 
-def als(task: Task) -> Outsider:
-    return task.once(lambda: _als(task, **tuning(task, _als, ALS_GRID)), "implicit's ALS")
+def als(training_set: TrainingSet) -> Outsider:
+    return training_set.once(
+        lambda: _als(training_set, **tuning(training_set, _als, ALS_GRID)), "implicit's ALS"
+    )
 
 
-def _als(task: Task, **settings: float) -> Outsider:
-    model = stock.als(task.matrix, **settings)
-    return Outsider(task, lambda students: model.user_factors[students] @ model.item_factors.T)
+def _als(training_set: TrainingSet, **settings: float) -> Outsider:
+    model = stock.als(training_set.matrix, **settings)
+    return Outsider(training_set, lambda students: model.user_factors[students] @ model.item_factors.T)
 
 
-def item_knn(task: Task) -> Outsider:
-    return _item_knn(task, **tuning(task, _item_knn, KNN_GRID))
+def item_knn(training_set: TrainingSet) -> Outsider:
+    return _item_knn(training_set, **tuning(training_set, _item_knn, KNN_GRID))
 
 
-def _item_knn(task: Task, neighbours: int) -> Outsider:
+def _item_knn(training_set: TrainingSet, neighbours: int) -> Outsider:
     from implicit.nearest_neighbours import CosineRecommender
 
-    model, matrix = CosineRecommender(K=neighbours, num_threads=1), csr_matrix(task.matrix)
+    model, matrix = CosineRecommender(K=neighbours, num_threads=1), csr_matrix(training_set.matrix)
     with warnings.catch_warnings(action="ignore"):  # Of a conversion that it brings on itself.
         model.fit(matrix, show_progress=False)
-    return Outsider(task, lambda students: (matrix[students] @ model.similarity).toarray())
+    return Outsider(training_set, lambda students: (matrix[students] @ model.similarity).toarray())
 
 
 EASES = {"EASE": ease, "RecTools EASE": rectools_ease}

@@ -1,7 +1,7 @@
 """RecTools' SASRec on a split's training rows."""
 
 from benchmarks.environments import Arrays, call_once
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
 
 LEARNERS = 20_000
 SETTINGS = {
@@ -18,9 +18,9 @@ SETTINGS = {
 EPOCHS = 30
 
 
-def lists(task: Task, epochs: int = EPOCHS) -> Arrays:
+def lists(training_set: TrainingSet, epochs: int = EPOCHS) -> Arrays:
     """Every student's top 20, so that the kept answer serves any sample of them."""
-    rows = task.choices
+    rows = training_set.choices
     given = {"student": rows.student, "item": rows.item, "step": rows.age.max() - rows.age}
     given = {name: values.astype("int64") for name, values in given.items()}
     return call_once("rectools", "sasrec", **given, n=20, epochs=epochs, **SETTINGS)

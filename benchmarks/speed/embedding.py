@@ -10,10 +10,10 @@ import numpy as np
 from benchmarks import stock
 from benchmarks.bench import CONFIGS, Bench, held_out
 from benchmarks.rows import Row, lower, race, require, timed
-from pipeline.embeddings.corpus import Corpus, Walks
-from pipeline.embeddings.skipgram import Space, standardise, stored_space
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
+from pipeline.models.when.corpus import Corpus, Walks
 from pipeline.models.when.model import When, corpora
+from pipeline.models.when.skipgram import Space, standardise, stored_space
 from pipeline.models.when.training import Training
 
 CONFIG = CONFIGS["when"]
@@ -26,26 +26,28 @@ def embedding(bench: Bench) -> list[Row]:
     return bench.on_both(_measure)
 
 
-def under_when(task: Task, spaces: list[Space]) -> When:
-    return When.fit_on(Training(task, spaces, CONFIG), CONFIG)
+def under_when(training_set: TrainingSet, spaces: list[Space]) -> When:
+    return When.fit_on(Training(training_set, spaces, CONFIG), CONFIG)
 
 
-def _measure(bench: Bench, whole: Task) -> Row:
-    trial = held_out(whole, "fold0")
+def _measure(bench: Bench, whole: TrainingSet) -> Row:
+    holdout = held_out(whole, "fold0")
 
     def ours() -> list[Space]:
-        store = bench.workshop().store
-        return [stored_space(store, corpus, CONFIG.skipgram) for corpus in corpora(trial.task, CONFIG)]
+        store = bench.context().store
+        return [
+            stored_space(store, corpus, CONFIG.skipgram) for corpus in corpora(holdout.training_set, CONFIG)
+        ]
 
     seconds, answers = race({"ours": ours}, bench.repeats(3))
-    times, theirs = zip(*map(_gensim, corpora(trial.task, ALL_NODES)), strict=True)
+    times, theirs = zip(*map(_gensim, corpora(holdout.training_set, ALL_NODES)), strict=True)
     # A student's own vector has seen the choice that it is trained to predict. The peer may do without it.
     averaged = [
         Space(space.metapath, {node: part for node, part in space.vectors.items() if node != "S"})
         for space in theirs
     ]
     sides = {"ours": answers["ours"], "peer": list(theirs), "peer_students_averaged": averaged}
-    ndcg = {side: trial.ndcg(under_when(trial.task, spaces)) for side, spaces in sides.items()}
+    ndcg = {side: holdout.ndcg(under_when(holdout.training_set, spaces)) for side, spaces in sides.items()}
     lead = ndcg["ours"] / max(ndcg["peer"], ndcg["peer_students_averaged"])
     require(bench.quick or lead >= 0.98, f"Our NDCG@10 is more than 2% below the peer's: {ndcg}.")
     return lower(

@@ -17,15 +17,15 @@ from benchmarks import stock
 from benchmarks.bench import CONFIGS, DEFAULTS, SYNTHETIC, Bench, held_out
 from benchmarks.environments import call
 from benchmarks.rows import Row, apart, lower, require, timed
-from pipeline.evaluation.comparison import Contest, compare
-from pipeline.evaluation.judging import STEPS, Source
-from pipeline.graph.knowledge import KnowledgeGraph
-from pipeline.metrics import NDCG, ranking_metrics
+from pipeline.datasets.dataset import Dataset
+from pipeline.evaluation.comparison import Comparison, compare
+from pipeline.evaluation.measuring import STEPS, StoredDataset
+from pipeline.models.fkgcf.graph import KnowledgeGraph
 from pipeline.models.registry import ModelSettings, Recipe
-from pipeline.models.task import Trial
+from pipeline.models.training_set import Holdout
 from pipeline.models.when.model import corpora
 from pipeline.parallel import Pool
-from pipeline.snapshot.dataset import Dataset
+from pipeline.ranking.metrics import NDCG, ranking_metrics
 from pipeline.stages.extract import keep
 
 METHODS, N = ("when", "fkgcf"), 10
@@ -42,7 +42,7 @@ def papers_end_to_end(bench: Bench) -> list[Row]:
         return _measure(bench, "papers_end_to_end", SYNTHETIC)
     small = bench.dataset(SYNTHETIC, 300)  # Imports and compilation, for both sides.
     _ours(bench, small, {})
-    _when(held_out(bench.task(small), "fold0"))
+    _when(held_out(bench.training_set(small), "fold0"))
     real = _measure(bench, "papers_end_to_end", "xuetangx-10k")
     return real + _measure(bench, "papers_synthetic", SYNTHETIC)
 
@@ -71,28 +71,28 @@ def _measure(bench: Bench, name: str, source: str) -> list[Row]:
 
 
 def _ours(bench: Bench, data: Dataset, changes: dict) -> dict[str, float]:
-    workshop, settings = bench.workshop(), ModelSettings.model_validate(dict.fromkeys(METHODS, changes))
-    source = Source(workshop, keep(workshop.store, "datasets", data))
-    contest = Contest(recipes={name: Recipe.of(name, settings) for name in METHODS}, protocols=["kfold"])
+    context, settings = bench.context(), ModelSettings.model_validate(dict.fromkeys(METHODS, changes))
+    source = StoredDataset(context, keep(context.store, "datasets", data))
+    contest = Comparison(recipes={name: Recipe.of(name, settings) for name in METHODS}, protocols=["kfold"])
     outcome = compare(source, {"course": contest}, DEFAULTS.evaluation, Pool(1))["course"]
     return {name: result.metrics[outcome.metric].mean for name, result in outcome.results().items()}
 
 
 def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, float]]:
     """Seconds by part, and NDCG by method. It is handed our folds, and trains TransE once for all of them."""
-    task, graph = bench.task(data), KnowledgeGraph.of(data.catalogue.items["course"])
-    trials = [held_out(task, step) for step in STEPS["kfold"]]
+    training_set, graph = bench.training_set(data), KnowledgeGraph.of(data.catalogue.items["course"])
+    trials = [held_out(training_set, step) for step in STEPS["kfold"]]
     config = CONFIGS["fkgcf"].transe
     settings = dict(config, batch_size=config.batch(graph)) | ({"epochs": 3} if bench.quick else {})
     shape, seconds = (graph.entities, graph.relations), {}
     [(seconds["transe"], (vectors, _))] = apart(stock.transe, graph.triples, shape, settings, [0], False)
-    seconds["semantic"], semantic = timed(lambda: 1 / (1 + cdist(*[vectors[: task.items]] * 2)))
+    seconds["semantic"], semantic = timed(lambda: 1 / (1 + cdist(*[vectors[: training_set.items]] * 2)))
     lists = {}
-    seconds["when"], lists["when"] = timed(lambda: [_when(trial) for trial in trials])
-    seconds["fkgcf"], lists["fkgcf"] = timed(lambda: [_fkgcf(trial, semantic) for trial in trials])
+    seconds["when"], lists["when"] = timed(lambda: [_when(holdout) for holdout in trials])
+    seconds["fkgcf"], lists["fkgcf"] = timed(lambda: [_fkgcf(holdout, semantic) for holdout in trials])
 
     judged = [
-        (found, trial.held) for name in METHODS for found, trial in zip(lists[name], trials, strict=True)
+        (found, holdout.held) for name in METHODS for found, holdout in zip(lists[name], trials, strict=True)
     ]
     lengths = np.concatenate([held.lengths for _, held in judged])
     means = call(
@@ -110,10 +110,10 @@ def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, 
     return seconds, dict(zip(METHODS, by_method.tolist(), strict=True))
 
 
-def _walk_vectors(trial: Trial) -> np.ndarray:
+def _walk_vectors(holdout: Holdout) -> np.ndarray:
     """Each student's vectors side by side: their own where a metapath has one, else their courses' mean."""
     views = []
-    for network in (corpus.network for corpus in corpora(trial.task, WHEN)):
+    for network in (corpus.network for corpus in corpora(holdout.training_set, WHEN)):
         nodes = network.metapath.nodes
         sampler = stock.MetapathSampler(network.relations, nodes, stock.WALK_LENGTH)
         starts = np.flatnonzero(network.degrees(*nodes[:2])).repeat(stock.WALKS_PER_NODE)
@@ -121,13 +121,13 @@ def _walk_vectors(trial: Trial) -> np.ndarray:
         sentences = stock.as_sentences(np.concatenate(sampler.walk(starts)), tokens)
         vectors = stock.skipgram(sentences, tokens, WHEN.skipgram.dimension)
         vectors = vectors[sampler.model.start[nodes[0]] : sampler.model.end[nodes[0]]]
-        views.append(normalize(vectors if nodes[0] == "S" else trial.task.matrix @ vectors))
+        views.append(normalize(vectors if nodes[0] == "S" else holdout.training_set.matrix @ vectors))
     return np.hstack(views)
 
 
-def _when(trial: Trial) -> np.ndarray:
+def _when(holdout: Holdout) -> np.ndarray:
     """No library has WHEN's predictor: this is ALS plus a ridge regression from the students' vectors."""
-    matrix, students, views = trial.task.matrix, trial.cohort.position, _walk_vectors(trial)
+    matrix, students, views = holdout.training_set.matrix, holdout.students.position, _walk_vectors(holdout)
     als = stock.als(matrix, factors=WHEN.factors, regularization=WHEN.regularisation, alpha=WHEN.confidence)
     seen = matrix.toarray()
     scores = (1 - WHEN.alpha) * als.user_factors[students] @ als.item_factors.T
@@ -137,11 +137,11 @@ def _when(trial: Trial) -> np.ndarray:
     return np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1)), 1).astype(np.int32)
 
 
-def _fkgcf(trial: Trial, semantic: np.ndarray) -> np.ndarray:
-    matrix, quiet = trial.task.matrix, {"verbose": False, "num_threads": 1}
+def _fkgcf(holdout: Holdout, semantic: np.ndarray) -> np.ndarray:
+    matrix, quiet = holdout.training_set.matrix, {"verbose": False, "num_threads": 1}
     cosines = similaripy.dot_product(normalize(matrix.T), k=len(semantic), **quiet)
     fused = ALPHA * semantic + (1 - ALPHA) * cosines.toarray()
     np.fill_diagonal(fused, 0)
     fused[fused < np.partition(fused, -NEIGHBOURS)[:, [-NEIGHBOURS]]] = 0
-    seen = csr_matrix(matrix[trial.cohort.position])
+    seen = csr_matrix(matrix[holdout.students.position])
     return stock.picks(similaripy.dot_product(seen, csr_array(fused.T), k=N, filter_cols=seen, **quiet), N)

@@ -5,9 +5,9 @@ import numpy as np
 from benchmarks.bench import CONFIGS, Bench, held_out
 from benchmarks.environments import call
 from benchmarks.rows import Row, against_fastest, race, require
-from pipeline.metrics import RANKING, ranking_metrics
 from pipeline.models.itemknn import ItemKnn
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
+from pipeline.ranking.metrics import RANKING, ranking_metrics
 
 PEERS = {"RecTools": 5, "LensKit": 1}
 """With their repeats. LensKit is much the slower, and has no F1, so it computes five."""
@@ -17,9 +17,9 @@ def metrics(bench: Bench) -> list[Row]:
     return bench.on_both(_measure)
 
 
-def _measure(bench: Bench, task: Task) -> Row:
-    trial = held_out(task, "fold0")
-    lists, held = trial.lists(ItemKnn.fit(trial.task, CONFIGS["itemknn"]), 10), trial.held
+def _measure(bench: Bench, training_set: TrainingSet) -> Row:
+    holdout = held_out(training_set, "fold0")
+    lists, held = holdout.lists(ItemKnn.fit(holdout.training_set, CONFIGS["itemknn"]), 10), holdout.held
     seconds, answers = race(
         {"ours": lambda: np.nanmean(ranking_metrics(lists, held.rows()), axis=1)}, bench.repeats(9)
     )

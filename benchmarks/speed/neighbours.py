@@ -13,7 +13,7 @@ from benchmarks.bench import CONFIGS, Bench, held_out
 from benchmarks.rows import Row, against_fastest, race, require
 from pipeline.kernels.neighbours import cosine, keep_top
 from pipeline.models.itemknn import ItemKnn
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
 from pipeline.ranking.lists import rank
 
 CONFIG, N = CONFIGS["itemknn"], 10
@@ -29,9 +29,9 @@ def scoring(bench: Bench) -> list[Row]:
     return bench.on_both(_scoring)
 
 
-def _similarity(bench: Bench, task: Task) -> Row:
+def _similarity(bench: Bench, training_set: TrainingSet) -> Row:
     # similaripy fails on a matrix that ends in an empty row or column, so no side is given any.
-    matrix = task.matrix[task.choices.lengths > 0][:, np.unique(task.choices.item)]
+    matrix = training_set.matrix[training_set.choices.lengths > 0][:, np.unique(training_set.choices.item)]
     items = matrix.shape[1]
     k = min(CONFIG.neighbours, items - 1)
     by_student, by_item = csr_matrix(matrix), matrix.T.tocsr()
@@ -58,26 +58,26 @@ def _similarity(bench: Bench, task: Task) -> Row:
     return against_fastest("similarity", seconds, target=3, neighbours=k)
 
 
-def _scoring(bench: Bench, whole: Task) -> Row:
+def _scoring(bench: Bench, whole: TrainingSet) -> Row:
     """Ours is the one ranking path, with its eligibility and its fallback for students with no evidence."""
-    trial = held_out(whole, "fold0")
-    task, model = trial.task, ItemKnn.fit(trial.task, CONFIG)
-    matrix, weights = csr_matrix(task.matrix), csr_matrix(model.weights)
+    holdout = held_out(whole, "fold0")
+    training_set, model = holdout.training_set, ItemKnn.fit(holdout.training_set, CONFIG)
+    matrix, weights = csr_matrix(training_set.matrix), csr_matrix(model.weights)
     students = np.arange(matrix.shape[0])
     recommender = ItemItemRecommender(num_threads=1)
     recommender.similarity = weights.astype(np.float64)
     recommender.scorer = NearestNeighboursScorer(recommender.similarity)
     doubles = matrix.astype(np.float64)
     # sparse_dot_topn has no filter. The cheapest is a diagonal that sinks each seen item.
-    sinking = csr_matrix(weights - 1e6 * eye_array(task.items), dtype=np.float32)
+    sinking = csr_matrix(weights - 1e6 * eye_array(training_set.items), dtype=np.float32)
     sides = {
-        "ours": lambda: rank(model, task.cohort, task.data.catalogue, trial.rules, N),
+        "ours": lambda: rank(model, training_set.students, training_set.data.catalogue, holdout.rules, N),
         "similaripy": lambda: similaripy.dot_product(matrix, weights, k=N, filter_cols=matrix, **QUIET),
         "sparse_dot_topn": lambda: sp_matmul_topn(matrix, sinking, N, threshold=0.0, sort=True),
         "implicit": lambda: recommender.recommend(students, doubles, N)[0],
     }
     seconds, answers = race(sides, bench.repeats(5))
-    seen = task.matrix[:CHECKED_STUDENTS]
+    seen = training_set.matrix[:CHECKED_STUDENTS]
     lists = {
         side: found if isinstance(found, np.ndarray) else stock.picks(found, N)
         for side, found in answers.items()

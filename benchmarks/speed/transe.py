@@ -10,9 +10,9 @@ from scipy.spatial.distance import cdist
 from benchmarks import stock
 from benchmarks.bench import CONFIGS, Bench
 from benchmarks.rows import Row, apart, lower, require, timed
-from pipeline.embeddings.transe import train
-from pipeline.graph.knowledge import KnowledgeGraph
-from pipeline.models.task import Task
+from pipeline.models.fkgcf.graph import KnowledgeGraph
+from pipeline.models.fkgcf.transe import train
+from pipeline.models.training_set import TrainingSet
 
 MOST_TESTED = 1000
 MRR_NOISE = 0.05
@@ -23,9 +23,9 @@ def transe(bench: Bench) -> list[Row]:
     return bench.on_both(_measure)
 
 
-def _measure(bench: Bench, task: Task) -> Row:
+def _measure(bench: Bench, training_set: TrainingSet) -> Row:
     config = CONFIGS["fkgcf"].transe.model_copy(update={"epochs": 3} if bench.quick else {})
-    whole = KnowledgeGraph.of(task.data.catalogue.items["course"])
+    whole = KnowledgeGraph.of(training_set.data.catalogue.items["course"])
     hidden, kept = np.split(np.random.default_rng(0).permutation(whole.triples), [len(whole.triples) // 10])
     tested = hidden[np.isin(hidden[:, ::2], kept[:, ::2]).all(axis=1)][:MOST_TESTED]
     graph, seeds = replace(whole, triples=kept), list(range(bench.repeats(3)))

@@ -8,10 +8,10 @@ from scipy.sparse import csr_array
 from benchmarks.bench import Bench
 from benchmarks.rows import Row, against_fastest, race, require
 from benchmarks.stock import MetapathSampler
-from pipeline.embeddings.corpus import Corpus, Walks
-from pipeline.graph.metapaths import parse
-from pipeline.graph.network import Network
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
+from pipeline.models.when.corpus import Corpus, Walks
+from pipeline.models.when.metapaths import parse
+from pipeline.models.when.network import Network
 
 SETTINGS = Walks(all_nodes=True, per_node=5, length=40)
 """Every node is kept, as the peer keeps it."""
@@ -22,8 +22,8 @@ def walks(bench: Bench) -> list[Row]:
     return bench.on_both(_measure)
 
 
-def _measure(bench: Bench, task: Task) -> Row:
-    corpus = Corpus(Network.of(task.data, parse("SKS")), SETTINGS, task.workshop.seed)
+def _measure(bench: Bench, training_set: TrainingSet) -> Row:
+    corpus = Corpus(Network.of(training_set.data, parse("SKS")), SETTINGS, training_set.context.seed)
     sampler = MetapathSampler(corpus.network.relations, "SKS", SETTINGS.length)
     peers = {f"PyG MetaPath2Vec, batches of {n}": partial(sampler.walk, corpus.starts, n) for n in BATCHES}
     seconds, answers = race(

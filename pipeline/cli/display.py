@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from pipeline.cli.parser import STAGES
-from pipeline.evaluation.results import Comparison, Estimate
-from pipeline.sources import redact
+from pipeline.evaluation.results import ComparisonResult, Estimate
+from pipeline.redaction import redact
 from pipeline.stages.night import Evaluated, Night, Plan, Reviewed
 
 
@@ -33,7 +33,7 @@ def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object
 
 
 def show_comparison(
-    target: str, comparison: Comparison, kinds: Sequence[str] = ("ndcg", "f1", "rmse")
+    target: str, comparison: ComparisonResult, kinds: Sequence[str] = ("ndcg", "f1", "rmse")
 ) -> None:
     names = {name: None for result in comparison.results.values() for name in result.metrics}
     shown = [name for name in names if name.count("/") == 1 and name.split("/")[1].startswith(tuple(kinds))]

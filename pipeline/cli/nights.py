@@ -8,7 +8,7 @@ from pathlib import Path
 from pipeline.cli.context import night_of, request_of, settings_of
 from pipeline.cli.display import show_comparison, show_night
 from pipeline.errors import BadInput
-from pipeline.metrics import RANKING
+from pipeline.ranking.metrics import RANKING
 from pipeline.settings import FILE_NAME, Settings
 from pipeline.stages.night import Night, Plan
 from pipeline.stages.sequence import run_night, run_stage

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
-from pipeline.snapshot.schema import DATE, FLAG, NUMBER, TEXT, WHOLE, Tables
+from pipeline.data.schema import DATE, FLAG, NUMBER, TEXT, WHOLE, Tables
 
 SQL_TYPES = {TEXT: "TEXT", DATE: "TEXT", NUMBER: "REAL", WHOLE: "INTEGER", FLAG: "INTEGER"}
 

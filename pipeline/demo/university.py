@@ -5,6 +5,7 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
+from pipeline.data.schema import conform
 from pipeline.demo.catalogue import catalogue_tables, course_ids, major_ids, plan_catalogue
 from pipeline.demo.chance import STUDY_TERMS, Dice, start_of, term_ids, terms_around
 from pipeline.demo.clubs import club_tables
@@ -12,7 +13,6 @@ from pipeline.demo.names import PROGRAMS
 from pipeline.demo.people import People, admit
 from pipeline.demo.transcripts import GRADES, POINTS, WITHDRAWN, study
 from pipeline.errors import BadInput
-from pipeline.snapshot.schema import conform
 
 SIZES = {"students": (100, 5_000_000), "courses": (32, 500_000)}
 

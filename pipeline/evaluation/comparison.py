@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.evaluation.judging import STEPS, Evaluation, Judgement, Source, judge
+from pipeline.datasets.dataset import Dataset
+from pipeline.evaluation.measuring import STEPS, Evaluation, SplitMetrics, StoredDataset, measure_split
 from pipeline.evaluation.results import Estimate, Result
-from pipeline.metrics import NDCG, RANKING, bootstrap
 from pipeline.models.registry import Recipe
 from pipeline.parallel import Pool
+from pipeline.ranking.metrics import NDCG, RANKING, bootstrap
 from pipeline.ranking.popularity import SMALLEST_GROUP
-from pipeline.snapshot.dataset import Dataset
 
 FEWEST_ROWS, FEWEST_STUDENTS, FEWEST_ITEMS = 50, 10, 2
 
 
-class Contest(BaseModel, frozen=True):
+class Comparison(BaseModel, frozen=True):
     """What is compared on one target."""
 
     recipes: dict[str, Recipe]
@@ -31,8 +31,8 @@ class Contest(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Outcome:
-    contest: Contest
-    judgements: dict[str, dict[str, Judgement]]
+    contest: Comparison
+    split_metrics: dict[str, dict[str, SplitMetrics]]
     """By step and label."""
     k: int
     seed: int
@@ -45,7 +45,7 @@ class Outcome:
         labels = list(self.contest.recipes)
         metrics: dict[str, dict[str, Estimate]] = {label: {} for label in labels}
         for protocol in self.contest.protocols:
-            splits = [self.judgements[step] for step in STEPS[protocol]]
+            splits = [self.split_metrics[step] for step in STEPS[protocol]]
             for part in splits[0][labels[0]].slices:
                 prefix = protocol if part == "all" else f"{protocol}/{part}"
                 values = [np.concatenate([split[label].slices[part] for label in labels]) for split in splits]
@@ -60,7 +60,7 @@ class Outcome:
                 for name in {name: None for split in splits for name in split[label].totals}:
                     found = [split[label].totals[name] for split in splits if name in split[label].totals]
                     metrics[label][f"{protocol}/{name}"] = _over_folds(np.array(found))
-        deciding = self.judgements[self.contest.steps[-1]]
+        deciding = self.split_metrics[self.contest.steps[-1]]
         return {
             label: Result(
                 model=recipe.model,
@@ -74,14 +74,14 @@ class Outcome:
     def lead(self, first: str, second: str) -> Estimate:
         """How far one is ahead of the other in the deciding metric, paired by student."""
         protocol = self.contest.protocols[-1]
-        splits = (self.judgements[step] for step in STEPS[protocol])
+        splits = (self.split_metrics[step] for step in STEPS[protocol])
         gaps = [(split[first].slices["all"] - split[second].slices["all"])[[NDCG]] for split in splits]
         return self._estimates(protocol, gaps)[0]
 
     def _estimates(self, protocol: str, values: list[np.ndarray], fewest: int = 1) -> list[Estimate]:
         """One for each row of the splits' arrays; none where too few students are measured."""
         students = np.concatenate(
-            [next(iter(self.judgements[step].values())).students for step in STEPS[protocol]]
+            [next(iter(self.split_metrics[step].values())).students for step in STEPS[protocol]]
         )
         pooled = np.hstack(values)
         measured = ~np.isnan(pooled[0])
@@ -109,7 +109,7 @@ def _over_folds(values: np.ndarray) -> Estimate:
 
 def too_small(data: Dataset, target: str) -> str | None:
     """Why the target cannot be evaluated, if it cannot."""
-    choices = data.cohort.choices(target)
+    choices = data.students.choices(target)
     rows, students, items = (
         len(choices.item),
         np.count_nonzero(choices.lengths),
@@ -124,14 +124,17 @@ def too_small(data: Dataset, target: str) -> str | None:
 
 
 def compare(
-    source: Source, contests: dict[str, Contest], config: Evaluation, pool: Pool
+    source: StoredDataset, contests: dict[str, Comparison], config: Evaluation, pool: Pool
 ) -> dict[str, Outcome]:
     splits = [(target, step) for target, contest in contests.items() for step in contest.steps]
-    jobs = [partial(judge, source, target, step, contests[target].recipes, config) for target, step in splits]
+    jobs = [
+        partial(measure_split, source, target, step, contests[target].recipes, config)
+        for target, step in splits
+    ]
     judged = dict(zip(splits, pool.map("evaluate", jobs), strict=True))
     return {
         target: Outcome(
-            contest, {step: judged[target, step] for step in contest.steps}, config.k, source.workshop.seed
+            contest, {step: judged[target, step] for step in contest.steps}, config.k, source.context.seed
         )
         for target, contest in contests.items()
     }

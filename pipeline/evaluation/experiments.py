@@ -7,17 +7,17 @@ from typing import Any
 from pydantic import BaseModel
 
 from pipeline.config import Config
+from pipeline.datasets.dataset import Dataset
+from pipeline.datasets.splits import cut
 from pipeline.evaluation import preparation
-from pipeline.evaluation.comparison import Contest, compare
-from pipeline.evaluation.judging import Evaluation, Source
+from pipeline.evaluation.comparison import Comparison, compare
+from pipeline.evaluation.measuring import Evaluation, StoredDataset
 from pipeline.evaluation.results import Result
-from pipeline.graph.knowledge import KnowledgeGraph
-from pipeline.graph.metapaths import parse
-from pipeline.graph.network import Network
+from pipeline.models.fkgcf.graph import KnowledgeGraph
 from pipeline.models.registry import MODELS, Recipe
+from pipeline.models.when.metapaths import parse
+from pipeline.models.when.network import Network
 from pipeline.parallel import Pool
-from pipeline.snapshot.dataset import Dataset
-from pipeline.snapshot.splits import cut
 
 AS_PUBLISHED = {"rescale": False, "neighbours": 30, "alpha": 0.6}
 """FKGCF as its paper states it."""
@@ -126,17 +126,17 @@ EXPERIMENTS = {
 
 
 def sweep(
-    name: str, source: Source, variants: dict[str, list[Variant]], config: Evaluation, pool: Pool
+    name: str, source: StoredDataset, variants: dict[str, list[Variant]], config: Evaluation, pool: Pool
 ) -> list[Sweep]:
     """Every target's variants, on the folds and the cut in time that a night uses."""
     contests = {
-        target: Contest(
+        target: Comparison(
             recipes={str(place): variant.recipe for place, variant in enumerate(entries)},
             protocols=["kfold", "next"] if cut(source.data, target) else ["kfold"],
         )
         for target, entries in variants.items()
     }
-    left = preparation.unjudged(source, contests, config)
+    left = preparation.unmeasured(source, contests, config)
     preparation.embed(source, preparation.missing_embeddings(source, left, True, pool), pool)
     preparation.embed_graphs(source, left, pool)
     return [

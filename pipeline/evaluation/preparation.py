@@ -5,16 +5,16 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from pipeline.embeddings.corpus import Corpus, Walks
-from pipeline.embeddings.skipgram import SkipGram, space_name, stored_space
-from pipeline.evaluation.comparison import Contest
-from pipeline.evaluation.judging import Evaluation, Source, judgement_name
-from pipeline.graph.metapaths import parse
-from pipeline.graph.network import Network
-from pipeline.models.fkgcf import Fkgcf, FkgcfConfig, item_vectors
-from pipeline.models.task import SAMPLE
+from pipeline.evaluation.comparison import Comparison
+from pipeline.evaluation.measuring import Evaluation, StoredDataset, split_metrics_name
+from pipeline.models.fkgcf.model import Fkgcf, FkgcfConfig, item_vectors
+from pipeline.models.training_set import SAMPLE
 from pipeline.models.when.config import WhenConfig
+from pipeline.models.when.corpus import Corpus, Walks
+from pipeline.models.when.metapaths import parse
 from pipeline.models.when.model import corpora
+from pipeline.models.when.network import Network
+from pipeline.models.when.skipgram import SkipGram, space_name, stored_space
 from pipeline.parallel import Pool
 
 C = TypeVar("C", bound=BaseModel)
@@ -30,19 +30,21 @@ class Embedding(BaseModel, frozen=True):
     skipgram: SkipGram
     blocks: int
 
-    def corpus(self, source: Source) -> Corpus:
+    def corpus(self, source: StoredDataset) -> Corpus:
         metapath = parse(self.metapath)
-        data = source.task(self.target, self.path).data if "S" in metapath.nodes else source.data
-        return Corpus(Network.of(data, metapath), self.walks, source.workshop.seed)
+        data = source.training_set(self.target, self.path).data if "S" in metapath.nodes else source.data
+        return Corpus(Network.of(data, metapath), self.walks, source.context.seed)
 
 
-def unjudged(source: Source, contests: dict[str, Contest], config: Evaluation) -> dict[str, Contest]:
+def unmeasured(
+    source: StoredDataset, contests: dict[str, Comparison], config: Evaluation
+) -> dict[str, Comparison]:
     """The contests that have work left. On a quiet night there are none."""
     return {
         target: contest
         for target, contest in contests.items()
         if not all(
-            source.workshop.store.exists(judgement_name(source, target, step, recipe, config))
+            source.context.store.exists(split_metrics_name(source, target, step, recipe, config))
             for step in contest.steps
             for recipe in contest.recipes.values()
         )
@@ -50,7 +52,7 @@ def unjudged(source: Source, contests: dict[str, Contest], config: Evaluation) -
 
 
 def missing_embeddings(
-    source: Source, contests: dict[str, Contest], inner: bool, pool: Pool
+    source: StoredDataset, contests: dict[str, Comparison], inner: bool, pool: Pool
 ) -> list[Embedding]:
     """For the full fit and every split and, if `inner`, for their inner splits too. Splits that leave a
     metapath's edges alone share its space."""
@@ -63,19 +65,19 @@ def missing_embeddings(
     return list({name: job for found in pool.map("plan", jobs) for name, job in found.items()}.values())
 
 
-def walk(source: Source, embeddings: list[Embedding], pool: Pool) -> None:
+def walk(source: StoredDataset, embeddings: list[Embedding], pool: Pool) -> None:
     pool.map(
         "walks", [partial(_walk, source, job, block) for job in embeddings for block in range(job.blocks)]
     )
 
 
-def embed(source: Source, embeddings: list[Embedding], pool: Pool) -> None:
+def embed(source: StoredDataset, embeddings: list[Embedding], pool: Pool) -> None:
     pool.map(
         "embedding", [partial(_embed, source, job) for job in sorted(embeddings, key=lambda job: -job.blocks)]
     )
 
 
-def embed_graphs(source: Source, contests: dict[str, Contest], pool: Pool) -> None:
+def embed_graphs(source: StoredDataset, contests: dict[str, Comparison], pool: Pool) -> None:
     """The knowledge graph holds no student, so every split shares one TransE."""
     pool.map(
         "transe",
@@ -87,7 +89,7 @@ def embed_graphs(source: Source, contests: dict[str, Contest], pool: Pool) -> No
     )
 
 
-def fuse_similarities(source: Source, contests: dict[str, Contest], pool: Pool) -> None:
+def fuse_similarities(source: StoredDataset, contests: dict[str, Comparison], pool: Pool) -> None:
     jobs = [
         partial(_similarity, source, target, path, config)
         for target, contest in contests.items()
@@ -97,11 +99,11 @@ def fuse_similarities(source: Source, contests: dict[str, Contest], pool: Pool) 
     pool.map("similarity", jobs)
 
 
-def _paths(contest: Contest) -> list[tuple[str, ...]]:
+def _paths(contest: Comparison) -> list[tuple[str, ...]]:
     return [(), *((SAMPLE, step) for step in contest.steps)]
 
 
-def _distinct(contest: Contest, model: str, kind: type[C]) -> list[C]:
+def _distinct(contest: Comparison, model: str, kind: type[C]) -> list[C]:
     given = [recipe.settings[model] for recipe in contest.recipes.values() if model in recipe.settings]
     return [
         kind.model_validate(settings) for place, settings in enumerate(given) if settings not in given[:place]
@@ -109,17 +111,17 @@ def _distinct(contest: Contest, model: str, kind: type[C]) -> list[C]:
 
 
 def _missing(
-    source: Source, target: str, path: tuple[str, ...], configs: list[WhenConfig], inner: bool
+    source: StoredDataset, target: str, path: tuple[str, ...], configs: list[WhenConfig], inner: bool
 ) -> dict[str, Embedding]:
-    outer, found = source.task(target, path), {}
-    for task in (outer, outer.inner.task) if inner else (outer,):
+    outer, found = source.training_set(target, path), {}
+    for training_set in (outer, outer.inner.training_set) if inner else (outer,):
         for config in configs:
-            for corpus in corpora(task, config):
-                if not source.workshop.store.exists(name := space_name(corpus, config.skipgram)):
+            for corpus in corpora(training_set, config):
+                if not source.context.store.exists(name := space_name(corpus, config.skipgram)):
                     found[name] = Embedding(
                         metapath=corpus.network.metapath.name,
                         target=target,
-                        path=task.path,
+                        path=training_set.path,
                         walks=config.walks,
                         skipgram=config.skipgram,
                         blocks=corpus.blocks,
@@ -127,17 +129,17 @@ def _missing(
     return found
 
 
-def _walk(source: Source, job: Embedding, block: int) -> None:
-    job.corpus(source).stored_sentences(source.workshop.store, block)
+def _walk(source: StoredDataset, job: Embedding, block: int) -> None:
+    job.corpus(source).stored_sentences(source.context.store, block)
 
 
-def _embed(source: Source, job: Embedding) -> None:
-    stored_space(source.workshop.store, job.corpus(source), job.skipgram)
+def _embed(source: StoredDataset, job: Embedding) -> None:
+    stored_space(source.context.store, job.corpus(source), job.skipgram)
 
 
-def _transe(source: Source, target: str, config: FkgcfConfig) -> None:
-    item_vectors(source.task(target), config)
+def _transe(source: StoredDataset, target: str, config: FkgcfConfig) -> None:
+    item_vectors(source.training_set(target), config)
 
 
-def _similarity(source: Source, target: str, path: tuple[str, ...], config: FkgcfConfig) -> None:
-    source.task(target, path, {"fkgcf": config}).fitted(Fkgcf)
+def _similarity(source: StoredDataset, target: str, path: tuple[str, ...], config: FkgcfConfig) -> None:
+    source.training_set(target, path, {"fkgcf": config}).fitted(Fkgcf)

@@ -39,7 +39,7 @@ class Verdict(BaseModel):
     reason: str
 
 
-class Comparison(BaseModel):
+class ComparisonResult(BaseModel):
     """Every contender on one target, by label: the model's name, or `incumbent` for a champion whose
     settings differ from tonight's."""
 

@@ -8,7 +8,7 @@ from numba import njit
 from pipeline.kernels.products import Rows
 
 
-class Standing(IntEnum):
+class EligibilityCode(IntEnum):
     """Positive values bar the item."""
 
     CONDITIONAL = -1
@@ -39,9 +39,11 @@ def bar_own(own: Rows, equivalents: Rows, repeatable: np.ndarray, standing: np.n
                     same = equivalents.indices[cell]
                     if (own.data[entry] == BOOKED or not repeatable[same]) and standing[
                         row, same
-                    ] != Standing.IN_RECORD:
+                    ] != EligibilityCode.IN_RECORD:
                         standing[row, same] = (
-                            Standing.IN_RECORD if same == item else Standing.EQUIVALENT_IN_RECORD
+                            EligibilityCode.IN_RECORD
+                            if same == item
+                            else EligibilityCode.EQUIVALENT_IN_RECORD
                         )
 
 
@@ -103,7 +105,11 @@ def bar_unprepared(
                     if weakest == UNMET:
                         break
                 if weakest != MET:
-                    found = Standing.LACKS_PREREQUISITE if weakest == UNMET else Standing.CONDITIONAL
+                    found = (
+                        EligibilityCode.LACKS_PREREQUISITE
+                        if weakest == UNMET
+                        else EligibilityCode.CONDITIONAL
+                    )
                     if partner[course] and own[course] != found:
                         changed = True
                     own[course] = found

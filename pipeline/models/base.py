@@ -8,17 +8,17 @@ import numpy as np
 from pydantic import model_validator
 from scipy.sparse import csr_array
 
+from pipeline.academics.students import StudentBatch
 from pipeline.config import Config
+from pipeline.datasets.dataset import Dataset
 from pipeline.errors import suggest
 from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of
 from pipeline.kernels.topk import top_k, top_of_products
 from pipeline.ranking.popularity import Popularity
-from pipeline.ranking.reasons import Drivers, Ground, chosen_together, either, shared_fact
-from pipeline.snapshot.cohort import Cohort
-from pipeline.snapshot.dataset import Dataset
+from pipeline.ranking.reasons import Drivers, ReasonLinks, chosen_together, either, shared_fact
 
 if TYPE_CHECKING:
-    from pipeline.models.task import Task
+    from pipeline.models.training_set import TrainingSet
 
 FALLBACK = 1e-6
 """Popularity at this scale orders the items that a model has no evidence for, and no others."""
@@ -73,7 +73,7 @@ class Recommender(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, task: "Task", config: Any) -> Self: ...
+    def fit(cls, training_set: "TrainingSet", config: Any) -> Self: ...
 
     @classmethod
     def lacks(cls, data: Dataset, target: str) -> str | None:
@@ -81,30 +81,30 @@ class Recommender(ABC):
         return None
 
     @abstractmethod
-    def add_scores(self, cohort: Cohort, out: np.ndarray) -> None:
+    def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
         """Add the model's evidence to a block of students by items."""
 
-    def scores(self, cohort: Cohort) -> np.ndarray:
-        out = self.popularity.scores(cohort, FALLBACK)
-        self.add_scores(cohort, out)
+    def scores(self, batch: StudentBatch) -> np.ndarray:
+        out = self.popularity.scores(batch, FALLBACK)
+        self.add_scores(batch, out)
         return out
 
-    def top(self, cohort: Cohort, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-        return top_k(self.scores(cohort), n, standing)
+    def top(self, batch: StudentBatch, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        return top_k(self.scores(batch), n, standing)
 
-    def ratings(self, cohort: Cohort) -> np.ndarray | None:
+    def ratings(self, batch: StudentBatch) -> np.ndarray | None:
         """Predicted ratings, students by items, from a model that has learned graded ratings."""
         return None
 
-    def grounds(self, data: Dataset) -> dict[str, Ground]:
+    def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
         """What may be said of this model's picks, strongest kind first."""
         return {}
 
     def top_with_drivers(
-        self, cohort: Cohort, standing: np.ndarray, n: int, grounds: list[str]
+        self, batch: StudentBatch, standing: np.ndarray, n: int, reason_links: list[str]
     ) -> tuple[np.ndarray, np.ndarray, Drivers]:
-        return *self.top(cohort, standing, n), {
-            name: float(len(grounds) - place) for place, name in enumerate(grounds)
+        return *self.top(batch, standing, n), {
+            name: float(len(reason_links) - place) for place, name in enumerate(reason_links)
         }
 
 
@@ -115,23 +115,23 @@ class ItemToItem(Recommender):
     weights: csr_array
     """Chosen items by recommended items."""
 
-    def evidence(self, cohort: Cohort) -> Rows:
-        return cohort.choices(self.target).rows()
+    def evidence(self, batch: StudentBatch) -> Rows:
+        return batch.choices(self.target).rows()
 
-    def add_scores(self, cohort: Cohort, out: np.ndarray) -> None:
-        add_sparse_sparse(self.evidence(cohort), rows_of(self.weights), out)
+    def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
+        add_sparse_sparse(self.evidence(batch), rows_of(self.weights), out)
 
-    def top(self, cohort: Cohort, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    def top(self, batch: StudentBatch, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
         """The same as from `scores`, without a dense block."""
-        fallback = self.popularity.members(cohort, FALLBACK), rows_of(self.popularity.by_group)
-        own = self.evidence(cohort), rows_of(self.weights)
+        fallback = self.popularity.members(batch, FALLBACK), rows_of(self.popularity.by_group)
+        own = self.evidence(batch), rows_of(self.weights)
         return top_of_products(self.popularity.base(FALLBACK), [fallback, own], n, standing)
 
-    def grounds(self, data: Dataset) -> dict[str, Ground]:
+    def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
         return {self.name: taken_together(data, self.target, self.weights.T.tocsr())}
 
 
-def taken_together(data: Dataset, target: str, links: csr_array) -> Ground:
+def taken_together(data: Dataset, target: str, links: csr_array) -> ReasonLinks:
     """Links learned from choices: told as such where enough students made them, else by a shared fact."""
     codes = either(chosen_together(data, target, links), shared_fact(data.catalogue, target, links))
-    return Ground.of(links, codes, target)
+    return ReasonLinks.of(links, codes, target)

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, vstack
 from pipeline.kernels.neighbours import cosine, from_picks, keep_top, product, spans
 from pipeline.kernels.topk import top_k
 from pipeline.models.base import ItemToItem, ModelConfig
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
 
 BLOCK_ITEMS = 1000
 
@@ -33,13 +33,15 @@ class Ease(ItemToItem):
     Config = EaseConfig
 
     @classmethod
-    def fit(cls, task: Task, config: EaseConfig) -> Self:
-        blocks = task.once(
-            lambda: list(_blocks(task.matrix, config.exact_up_to)), "blocks", config.exact_up_to
+    def fit(cls, training_set: TrainingSet, config: EaseConfig) -> Self:
+        blocks = training_set.once(
+            lambda: list(_blocks(training_set.matrix, config.exact_up_to)), "blocks", config.exact_up_to
         )
-        solved = vstack([_solve(task.takers, block, core, config) for block, core in blocks], format="csr")
+        solved = vstack(
+            [_solve(training_set.takers, block, core, config) for block, core in blocks], format="csr"
+        )
         order = np.argsort(np.concatenate([block[:core] for block, core in blocks]))
-        return cls(task.target, task.popularity, solved[order])
+        return cls(training_set.target, training_set.popularity, solved[order])
 
 
 def _solve(columns: csr_array, block: np.ndarray, core: int, config: EaseConfig) -> csr_array:

@@ -7,12 +7,12 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array
 
+from pipeline.academics.students import History, StudentBatch
 from pipeline.kernels.neighbours import cosine, keep_top
 from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of
 from pipeline.models.base import ItemToItem, ModelConfig
 from pipeline.models.ratings import Scale
-from pipeline.models.task import Task
-from pipeline.snapshot.cohort import Cohort, History
+from pipeline.models.training_set import TrainingSet
 
 
 class ItemKnnConfig(ModelConfig):
@@ -31,19 +31,23 @@ class ItemKnn(ItemToItem):
     scale: Scale | None
 
     @classmethod
-    def fit(cls, task: Task, config: ItemKnnConfig) -> Self:
-        nearest = keep_top(cosine(rating_matrix(task)), (task.items, task.items), config.neighbours)
-        return cls(task.target, task.popularity, nearest.T.tocsr(), Scale.of(task.choices))
+    def fit(cls, training_set: TrainingSet, config: ItemKnnConfig) -> Self:
+        nearest = keep_top(
+            cosine(rating_matrix(training_set)), (training_set.items, training_set.items), config.neighbours
+        )
+        return cls(
+            training_set.target, training_set.popularity, nearest.T.tocsr(), Scale.of(training_set.choices)
+        )
 
-    def evidence(self, cohort: Cohort) -> Rows:
-        return _strengths(cohort.choices(self.target), self.scale)
+    def evidence(self, batch: StudentBatch) -> Rows:
+        return _strengths(batch.choices(self.target), self.scale)
 
-    def ratings(self, cohort: Cohort) -> np.ndarray | None:
+    def ratings(self, batch: StudentBatch) -> np.ndarray | None:
         """The same sum divided by Σ similarity; the student's own mean where no neighbour is rated."""
         if self.scale is None:
             return None
-        choices = cohort.choices(self.target)
-        sums, weights = np.zeros((2, len(cohort), self.weights.shape[1]), np.float32)
+        choices = batch.choices(self.target)
+        sums, weights = np.zeros((2, len(batch), self.weights.shape[1]), np.float32)
         add_sparse_sparse(choices.rows(np.nan_to_num(choices.rating)), rows_of(self.weights), sums)
         add_sparse_sparse(choices.rows(~np.isnan(choices.rating)), rows_of(self.weights), weights)
         usual = choices.mean(choices.rating, self.scale.mean, weight=3)
@@ -52,8 +56,8 @@ class ItemKnn(ItemToItem):
         )
 
 
-def rating_matrix(task: Task) -> csr_array:
-    return _strengths(task.choices, Scale.of(task.choices)).matrix(task.items)
+def rating_matrix(training_set: TrainingSet) -> csr_array:
+    return _strengths(training_set.choices, Scale.of(training_set.choices)).matrix(training_set.items)
 
 
 def _strengths(choices: History, scale: Scale | None) -> Rows:

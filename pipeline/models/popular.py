@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from pipeline.academics.students import StudentBatch
 from pipeline.models.base import ModelConfig, Recommender
-from pipeline.models.task import Task
-from pipeline.snapshot.cohort import Cohort
+from pipeline.models.training_set import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,8 @@ class Popular(Recommender):
     name = "popular"
 
     @classmethod
-    def fit(cls, task: Task, config: ModelConfig) -> Self:
-        return cls(task.target, task.popularity)
+    def fit(cls, training_set: TrainingSet, config: ModelConfig) -> Self:
+        return cls(training_set.target, training_set.popularity)
 
-    def add_scores(self, cohort: Cohort, out: np.ndarray) -> None:
-        out += self.popularity.scores(cohort)
+    def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
+        out += self.popularity.scores(batch)

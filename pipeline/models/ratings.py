@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.snapshot.cohort import History
+from pipeline.academics.students import History
 
 
 @dataclass(frozen=True)

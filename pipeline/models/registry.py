@@ -9,10 +9,10 @@ from pipeline.config import Config
 from pipeline.models.base import ModelConfig, Recommender
 from pipeline.models.blend.model import Blend
 from pipeline.models.ease import Ease
-from pipeline.models.fkgcf import Fkgcf
+from pipeline.models.fkgcf.model import Fkgcf
 from pipeline.models.itemknn import ItemKnn
 from pipeline.models.popular import Popular
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
 from pipeline.models.transitions import Transitions
 from pipeline.models.userknn import UserKnn
 from pipeline.models.when.model import When
@@ -56,22 +56,22 @@ class Recipe(BaseModel, frozen=True):
     def publishable(self) -> bool:
         return not any(config.keeps_students for config in self.configs.values())
 
-    def on(self, task: Task) -> Task:
-        return replace(task, configs=self.configs)
+    def on(self, training_set: TrainingSet) -> TrainingSet:
+        return replace(training_set, configs=self.configs)
 
-    def fit(self, task: Task) -> Recommender:
-        return self.on(task).fitted(MODELS[self.model])
+    def fit(self, training_set: TrainingSet) -> Recommender:
+        return self.on(training_set).fitted(MODELS[self.model])
 
-    def tuned(self, task: Task) -> dict[str, Any]:
+    def tuned(self, training_set: TrainingSet) -> dict[str, Any]:
         """The values that tuning chose, by `model.setting`."""
-        task = self.on(task)
+        training_set = self.on(training_set)
         usable = {
             name: config
-            for name, config in task.configs.items()
-            if not MODELS[name].lacks(task.data, task.target)
+            for name, config in training_set.configs.items()
+            if not MODELS[name].lacks(training_set.data, training_set.target)
         }
         return {
-            f"{name}.{setting}": getattr(task.tuned(MODELS[name]), setting)
+            f"{name}.{setting}": getattr(training_set.tuned(MODELS[name]), setting)
             for name, config in usable.items()
             for setting in config.tune
         }

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from scipy.sparse import csr_array
 
+from pipeline.academics.students import StudentBatch
+from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.products import Rows, unit
 from pipeline.ranking.popularity import rates
-from pipeline.ranking.reasons import Ground, chosen_together
-from pipeline.snapshot.cohort import Cohort
-from pipeline.snapshot.dataset import Dataset
+from pipeline.ranking.reasons import ReasonLinks, chosen_together
 
 KEEP = 300
 
@@ -25,21 +25,21 @@ class Related:
         sizes = {name: len(items[name]) for name in items if name != target}
         if target != "major":
             sizes["declared"] = sizes["major"]
-        choices = data.cohort.choices(target).rows().matrix(len(items[target]))
-        members = {name: _members(data.cohort, name).matrix(size) for name, size in sizes.items()}
+        choices = data.students.choices(target).rows().matrix(len(items[target]))
+        members = {name: _members(data.students, name).matrix(size) for name, size in sizes.items()}
         return cls({name: rates(matrix, choices, KEEP)[0] for name, matrix in members.items() if matrix.nnz})
 
-    def evidence(self, cohort: Cohort, source: str) -> Rows:
+    def evidence(self, batch: StudentBatch, source: str) -> Rows:
         """Times `shares[source]`, this gives the mean share over what each student has."""
-        return unit(_members(cohort, source))
+        return unit(_members(batch, source))
 
-    def grounds(self, data: Dataset, target: str) -> dict[str, Ground]:
+    def reason_links(self, data: Dataset, target: str) -> dict[str, ReasonLinks]:
         links = {source: shares.T.tocsr() for source, shares in self.shares.items() if source != "declared"}
         return {
-            f"related_{source}": Ground.of(matrix, chosen_together(data, target, matrix, source), source)
+            f"related_{source}": ReasonLinks.of(matrix, chosen_together(data, target, matrix, source), source)
             for source, matrix in links.items()
         }
 
 
-def _members(cohort: Cohort, source: str) -> Rows:
-    return cohort.declared if source == "declared" else cohort.choices(source).rows()
+def _members(batch: StudentBatch, source: str) -> Rows:
+    return batch.declared if source == "declared" else batch.choices(source).rows()

@@ -7,14 +7,14 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array, diags_array
 
+from pipeline.academics.catalogue import CALENDARS
+from pipeline.academics.students import UNDATED, History, StudentBatch
+from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.neighbours import keep_top, product, values_at
 from pipeline.kernels.products import Rows, offsets, sparse
 from pipeline.models.base import ItemToItem, ModelConfig
-from pipeline.models.task import Task
-from pipeline.ranking.reasons import Ground, either, shared_fact, supported
-from pipeline.snapshot.catalogue import CALENDARS
-from pipeline.snapshot.cohort import UNDATED, Cohort, History
-from pipeline.snapshot.dataset import Dataset
+from pipeline.models.training_set import TrainingSet
+from pipeline.ranking.reasons import ReasonLinks, either, shared_fact, supported
 
 REACH = 3
 """How many steps later a choice still counts as following another."""
@@ -41,46 +41,53 @@ class Transitions(ItemToItem):
         return "the rows have no order in time" if data.catalogue.items[target].clock == "none" else None
 
     @classmethod
-    def fit(cls, task: Task, config: TransitionsConfig) -> Self:
+    def fit(cls, training_set: TrainingSet, config: TransitionsConfig) -> Self:
         return cls(
-            task.target, task.popularity, task.once(lambda: follow_rates(task), "follows"), config.decay
+            training_set.target,
+            training_set.popularity,
+            training_set.once(lambda: follow_rates(training_set), "follows"),
+            config.decay,
         )
 
-    def evidence(self, cohort: Cohort) -> Rows:
-        return cohort.choices(self.target).recent(self.decay)
+    def evidence(self, batch: StudentBatch) -> Rows:
+        return batch.choices(self.target).recent(self.decay)
 
-    def grounds(self, data: Dataset) -> dict[str, Ground]:
+    def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
         links = self.weights.T.tocsr()
-        steps, before = _steps(data.cohort.choices(self.target), links.shape[0], fade=1)
+        steps, before = _steps(data.students.choices(self.target), links.shape[0], fade=1)
         after = supported(values_at(product(steps.T.tocsr(), before), links), "taken_after")
         codes = either(after, shared_fact(data.catalogue, self.target, links))
-        return {self.name: Ground.of(links, codes, self.target, decay=self.decay)}
+        return {self.name: ReasonLinks.of(links, codes, self.target, decay=self.decay)}
 
 
-def freshness(task: Task) -> np.ndarray:
+def freshness(training_set: TrainingSet) -> np.ndarray:
     """For each choice, 1 if it was just made, and half as much for each half-life since."""
-    choices = task.choices
-    if task.data.catalogue.items[task.target].clock in CALENDARS:
+    choices = training_set.choices
+    if training_set.data.catalogue.items[training_set.target].clock in CALENDARS:
         lives = (choices.time.max(initial=UNDATED) - choices.time.astype(np.float32)) / HALF_LIFE_DAYS
     else:
         lives = choices.age / HALF_LIFE_STEPS
     return np.exp2(-np.minimum(lives, 20), dtype=np.float32)
 
 
-def next_shares(task: Task) -> csr_array:
+def next_shares(training_set: TrainingSet) -> csr_array:
     """Of the students who chose both of two items, the share who chose one straight after the other."""
-    steps, before = _steps(task.choices, task.items, fade=1, reach=1)
-    straight, both = product(before.T.tocsr(), steps), product(task.takers, task.matrix)
-    return keep_top(lambda span: straight(span) / (both(span) + 2), (task.items, task.items), KEEP)
+    steps, before = _steps(training_set.choices, training_set.items, fade=1, reach=1)
+    straight, both = product(before.T.tocsr(), steps), product(training_set.takers, training_set.matrix)
+    return keep_top(
+        lambda span: straight(span) / (both(span) + 2), (training_set.items, training_set.items), KEEP
+    )
 
 
-def follow_rates(task: Task) -> csr_array:
-    steps, before = _steps(task.choices, task.items, fade=0.4)
+def follow_rates(training_set: TrainingSet) -> csr_array:
+    steps, before = _steps(training_set.choices, training_set.items, fade=0.4)
     fresh = np.zeros(steps.shape[0], np.float32)
-    fresh[_step_of(task.choices)[0]] = 0.2 + freshness(task)
+    fresh[_step_of(training_set.choices)[0]] = 0.2 + freshness(training_set)
     earlier = (diags_array(fresh) @ before).T.tocsr()
     return keep_top(
-        product(earlier, steps, 1 / (earlier.sum(axis=1) + SHRINK)), (task.items, task.items), KEEP
+        product(earlier, steps, 1 / (earlier.sum(axis=1) + SHRINK)),
+        (training_set.items, training_set.items),
+        KEEP,
     )
 
 

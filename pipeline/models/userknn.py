@@ -7,12 +7,12 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array
 
+from pipeline.academics.students import StudentBatch
+from pipeline.datasets.splits import sample
 from pipeline.kernels.neighbours import keep_top, product
 from pipeline.kernels.products import add_sparse_sparse, rows_of
 from pipeline.models.base import ModelConfig, Recommender
-from pipeline.models.task import Task
-from pipeline.snapshot.cohort import Cohort
-from pipeline.snapshot.splits import sample
+from pipeline.models.training_set import TrainingSet
 
 
 class UserKnnConfig(ModelConfig):
@@ -41,26 +41,36 @@ class UserKnn(Recommender):
     neighbours: int
 
     @classmethod
-    def fit(cls, task: Task, config: UserKnnConfig) -> Self:
-        peers = sample(task.cohort.key, task.choices.lengths > 0, config.peers, f"peers-{task.workshop.seed}")
-        choices = task.choices[peers[np.argsort(task.cohort.key[peers])]]
-        takers = choices.rows(choices.lengths[choices.student] ** -0.5).matrix(task.items).T.tocsr()
-        keys = np.sort(task.cohort.key[peers])
+    def fit(cls, training_set: TrainingSet, config: UserKnnConfig) -> Self:
+        peers = sample(
+            training_set.students.key,
+            training_set.choices.lengths > 0,
+            config.peers,
+            f"peers-{training_set.context.seed}",
+        )
+        choices = training_set.choices[peers[np.argsort(training_set.students.key[peers])]]
+        takers = choices.rows(choices.lengths[choices.student] ** -0.5).matrix(training_set.items).T.tocsr()
+        keys = np.sort(training_set.students.key[peers])
         return cls(
-            task.target, task.popularity, keys, choices.rows().matrix(task.items), takers, config.neighbours
+            training_set.target,
+            training_set.popularity,
+            keys,
+            choices.rows().matrix(training_set.items),
+            takers,
+            config.neighbours,
         )
 
-    def add_scores(self, cohort: Cohort, out: np.ndarray) -> None:
-        choices = cohort.choices(self.target)
+    def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
+        choices = batch.choices(self.target)
         cosines = product(
             choices.rows(choices.lengths[choices.student] ** -0.5).matrix(out.shape[1]), self.takers
         )
 
         def others(span: slice) -> np.ndarray:
-            block, own = cosines(span), np.searchsorted(self.keys, cohort.key[span]) % len(self.keys)
-            present = self.keys[own] == cohort.key[span]
+            block, own = cosines(span), np.searchsorted(self.keys, batch.key[span]) % len(self.keys)
+            present = self.keys[own] == batch.key[span]
             block[present, own[present]] = 0
             return block
 
-        nearest = keep_top(others, (len(cohort), len(self.keys)), self.neighbours, diagonal=True)
+        nearest = keep_top(others, (len(batch), len(self.keys)), self.neighbours, diagonal=True)
         add_sparse_sparse(rows_of(nearest), rows_of(self.choices), out)

@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.csv
 import sqlalchemy as sa
 
+from pipeline.data.schema import DATE, FLAG, NUMBER, TEXT
 from pipeline.errors import BadInput, Transient
 from pipeline.publish.folders import Folders
 from pipeline.publish.manifest import Manifest
 from pipeline.publish.tables import COUNT, OUTPUTS
-from pipeline.snapshot.schema import DATE, FLAG, NUMBER, TEXT
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.data.schema import DATE, FLAG, NUMBER, TARGETS, TEXT
 from pipeline.errors import BadInput
 from pipeline.ids import positions
 from pipeline.publish.manifest import FORMAT, Manifest
 from pipeline.ranking.codes import REASONS, SHORT_REASONS
-from pipeline.snapshot.schema import DATE, FLAG, NUMBER, TARGETS, TEXT
 
 __all__ = ["FORMAT", "OUTPUTS", "Output", "checked", "table_name"]
 

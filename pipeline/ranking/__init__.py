@@ -1,1 +1,1 @@
-"""The one path from scores to lists: eligibility, top N and reasons."""
+"""From scores to a top N, its metrics, and the links that reasons rest on."""

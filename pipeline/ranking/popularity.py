@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from pipeline.academics.students import StudentBatch
+from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.neighbours import from_picks, keep_top, product
 from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of, sparse
-from pipeline.snapshot.cohort import Cohort
-from pipeline.snapshot.dataset import Dataset
 
 SMALLEST_GROUP = 10
 """No reason rests on fewer other students, and no model stores the habits of a smaller group."""
@@ -40,42 +40,42 @@ class Popularity:
 
     @classmethod
     def fit(cls, data: Dataset, target: str) -> "Popularity":
-        cohort, levels = data.cohort, len(data.catalogue.levels)
-        choices = cohort.choices(target).rows().matrix(len(data.catalogue.items[target]))
-        shape = len(cohort), (len(data.catalogue.programs) + 1) * (levels + 1)
-        members = sparse(np.arange(len(cohort)).repeat(2), _groups(cohort, levels).ravel(), shape)
+        batch, levels = data.students, len(data.catalogue.levels)
+        choices = batch.choices(target).rows().matrix(len(data.catalogue.items[target]))
+        shape = len(batch), (len(data.catalogue.programs) + 1) * (levels + 1)
+        members = sparse(np.arange(len(batch)).repeat(2), _groups(batch, levels).ravel(), shape)
         counts = np.bincount(choices.indices, minlength=choices.shape[1]).astype(np.float32)
         overall = counts / max(1, int(np.count_nonzero(np.diff(choices.indptr))))
         by_group, sizes = rates(members, choices, keep=500)
         return cls(counts, overall, by_group.sorted_indices(), sizes, levels)
 
-    def scores(self, cohort: Cohort, scale: float = 1) -> np.ndarray:
-        out = np.empty((len(cohort), len(self.counts)), np.float32)
+    def scores(self, batch: StudentBatch, scale: float = 1) -> np.ndarray:
+        out = np.empty((len(batch), len(self.counts)), np.float32)
         out[:] = self.base(scale)
         if self.by_group.nnz:
-            add_sparse_sparse(self.members(cohort, scale), rows_of(self.by_group), out)
+            add_sparse_sparse(self.members(batch, scale), rows_of(self.by_group), out)
         return out
 
     def base(self, scale: float) -> np.ndarray:
         """The part of the scores that is the same for all students."""
         return self.overall * np.float32(scale * OVERALL_WEIGHT)
 
-    def members(self, cohort: Cohort, weight: float = 1) -> Rows:
+    def members(self, batch: StudentBatch, weight: float = 1) -> Rows:
         """Students by the rows of `by_group`."""
-        return from_picks(groups := _groups(cohort, self.levels), np.full(groups.shape, weight, np.float32))
+        return from_picks(groups := _groups(batch, self.levels), np.full(groups.shape, weight, np.float32))
 
-    def count_in_program(self, cohort: Cohort, picks: np.ndarray) -> np.ndarray:
+    def count_in_program(self, batch: StudentBatch, picks: np.ndarray) -> np.ndarray:
         """How many of each student's programme chose each of their picks."""
         # Row 0 is always empty.
-        group = np.maximum(_groups(cohort, self.levels)[:, :1], 0)
+        group = np.maximum(_groups(batch, self.levels)[:, :1], 0)
         share = self.by_group[np.broadcast_to(group, picks.shape).ravel(), picks.ravel()]
         return np.rint(share.reshape(picks.shape) * self.sizes[group])
 
 
-def _groups(cohort: Cohort, levels: int) -> np.ndarray:
-    first = (cohort.program + 1) * (levels + 1)
+def _groups(batch: StudentBatch, levels: int) -> np.ndarray:
+    first = (batch.program + 1) * (levels + 1)
     groups = (
-        np.where(cohort.program >= 0, first, -1),
-        np.where(cohort.level >= 0, first + cohort.level + 1, -1),
+        np.where(batch.program >= 0, first, -1),
+        np.where(batch.level >= 0, first + batch.level + 1, -1),
     )
     return np.stack(groups, axis=1).astype(np.int32)

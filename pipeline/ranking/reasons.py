@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from pipeline.academics.catalogue import Catalogue
+from pipeline.academics.students import State, StudentBatch
+from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.neighbours import product, values_at
 from pipeline.kernels.products import Rows, largest_terms, offsets, overlaps, rows_of
 from pipeline.ranking.codes import REASONS
 from pipeline.ranking.popularity import SMALLEST_GROUP, Popularity
-from pipeline.snapshot.catalogue import Catalogue
-from pipeline.snapshot.cohort import Cohort, State
-from pipeline.snapshot.dataset import Dataset
 
 CODE = {name: np.int8(place) for place, name in enumerate(REASONS)}
 UNSAYABLE = np.int8(-1)
@@ -20,7 +20,7 @@ Drivers = dict[str, np.ndarray | float]
 
 
 @dataclass(frozen=True)
-class Ground:
+class ReasonLinks:
     """Links from each item to things that a student may have, each with a statement that is true of it."""
 
     links: csr_array
@@ -39,22 +39,22 @@ class Ground:
         source: str,
         through: str = "choices",
         decay: float = 1,
-    ) -> "Ground":
+    ) -> "ReasonLinks":
         kept = (codes != UNSAYABLE) & (links.data > 0)
         rows = Rows(offsets(kept)[links.indptr], links.indices[kept], links.data[kept])
         return cls(
             rows.matrix(links.shape[1]), np.broadcast_to(codes, kept.shape)[kept], source, through, decay
         )
 
-    def held_by(self, cohort: Cohort) -> Rows:
+    def held_by(self, batch: StudentBatch) -> Rows:
         if self.through == "declared":
-            return cohort.declared
+            return batch.declared
         if self.through == "unfinished":
-            history = cohort.histories[self.source]
+            history = batch.histories[self.source]
             unfinished = np.isin(history.state, (State.FAILED, State.WITHDRAWN))
             pair = history.student.astype(np.int64) << 32 | history.item
             return history.where(unfinished & ~np.isin(pair, pair[~unfinished])).rows()
-        return cohort.choices(self.source).recent(self.decay)
+        return batch.choices(self.source).recent(self.decay)
 
 
 def supported(counts: np.ndarray, code: str) -> np.ndarray:
@@ -63,10 +63,8 @@ def supported(counts: np.ndarray, code: str) -> np.ndarray:
 
 
 def chosen_together(data: Dataset, target: str, links: csr_array, source: str | None = None) -> np.ndarray:
-    items, cohort = data.catalogue.items, data.cohort
-    left, right = (
-        cohort.choices(name).rows().matrix(len(items[name])) for name in (target, source or target)
-    )
+    items, batch = data.catalogue.items, data.students
+    left, right = (batch.choices(name).rows().matrix(len(items[name])) for name in (target, source or target))
     return supported(
         values_at(product(left.T.tocsr(), right), links), "related_choice" if source else "taken_together"
     )
@@ -96,15 +94,15 @@ def either(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def find_reasons(
-    grounds: dict[str, Ground],
+    reason_links: dict[str, ReasonLinks],
     drivers: Drivers,
     popularity: Popularity,
     catalogue: Catalogue,
-    cohort: Cohort,
+    batch: StudentBatch,
     picks: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each pick's code, and the item that it names: its place among all targets' items, or -1."""
-    in_program = popularity.count_in_program(cohort, picks)
+    in_program = popularity.count_in_program(batch, picks)
     codes = either(
         supported(in_program, "popular_in_program"), supported(popularity.counts[picks], "popular")
     )
@@ -120,8 +118,8 @@ def find_reasons(
             strict=False,
         )
     )
-    for name, ground in grounds.items():
-        _, cells = largest_terms(ground.held_by(cohort), rows_of(ground.links), ground.links.shape[1], picks)
+    for name, ground in reason_links.items():
+        _, cells = largest_terms(ground.held_by(batch), rows_of(ground.links), ground.links.shape[1], picks)
         wins = (cells >= 0) & (drivers[name] > strongest)
         strongest, codes[wins] = np.where(wins, drivers[name], strongest), ground.codes[cells[wins]]
         because[wins] = first[ground.source] + ground.links.indices[cells[wins]]

@@ -3,14 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pipeline.sources.secrets import redact
-
 if TYPE_CHECKING:
     from pipeline.sources.extraction import Extract, extract
     from pipeline.sources.findings import Finding, Refused
     from pipeline.sources.proposal import propose
 
-__all__ = ["Extract", "Finding", "Refused", "extract", "propose", "redact"]
+__all__ = ["Extract", "Finding", "Refused", "extract", "propose"]
 
 _HOMES = {"Finding": "findings", "Refused": "findings", "propose": "proposal"}
 

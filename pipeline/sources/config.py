@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from pipeline.academics.grades import Grades
 from pipeline.config import Config
+from pipeline.data.schema import LAYOUTS
 from pipeline.errors import suggest
-from pipeline.snapshot.grades import Grades
-from pipeline.snapshot.schema import LAYOUTS
 
 INPUTS = tuple(name for name in LAYOUTS if name != "audit")
 

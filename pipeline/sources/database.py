@@ -10,8 +10,8 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from pipeline.errors import BadInput, Transient, suggest
+from pipeline.redaction import redact
 from pipeline.sources.raw import BATCH_ROWS, Collector, Raw, Request, plain
-from pipeline.sources.secrets import redact
 
 _BEGIN = {
     "sqlite": ["PRAGMA query_only = ON", "BEGIN"],

@@ -9,10 +9,10 @@ from difflib import get_close_matches
 import numpy as np
 import pyarrow as pa
 
+from pipeline.data.coded import Coded
+from pipeline.data.snapshot import Snapshot
 from pipeline.errors import BadInput, Transient
 from pipeline.ids import distinct
-from pipeline.snapshot.coded import Coded
-from pipeline.snapshot.snapshot import Snapshot
 from pipeline.sources import presets, soundness
 from pipeline.sources.config import INPUTS, Extraction, TableMapping
 from pipeline.sources.dates import Ambiguous, read_times

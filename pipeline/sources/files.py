@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 from fsspec.implementations.zip import ZipFileSystem
 
 from pipeline.errors import BadInput, Transient, suggest
+from pipeline.redaction import redact
 from pipeline.sources.config import INPUTS, Extraction
 from pipeline.sources.delimited import read_delimited
 from pipeline.sources.findings import Place
 from pipeline.sources.raw import Collector, Raw, Request, plain
-from pipeline.sources.secrets import redact
 from pipeline.sources.workbook import read_workbook, sheet_names
 
 TEXT, WORKBOOKS = (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm")

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from pipeline.snapshot.coded import Coded, row_keys, runs, spread_runs
-from pipeline.snapshot.grades import Grades
-from pipeline.snapshot.schema import LAYOUTS
+from pipeline.academics.grades import Grades
+from pipeline.data.coded import Coded, row_keys, runs, spread_runs
+from pipeline.data.schema import LAYOUTS
 from pipeline.sources.mapping import AUDIT, LATEST, SECTION, Frame
 
 KEYS = {

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.data.coded import Coded, row_keys, runs, spread_runs
+from pipeline.data.schema import LAYOUTS
 from pipeline.errors import BadInput
 from pipeline.ids import positions
-from pipeline.snapshot.coded import Coded, row_keys, runs, spread_runs
-from pipeline.snapshot.schema import LAYOUTS
 from pipeline.sources.config import Column, Lookup, Selection, TableMapping
 from pipeline.sources.findings import Place
 from pipeline.sources.opening import Sources

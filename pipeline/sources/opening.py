@@ -3,12 +3,12 @@
 import re
 from typing import Self
 
+from pipeline.data.coded import Coded
 from pipeline.errors import BadInput
-from pipeline.snapshot.coded import Coded
+from pipeline.redaction import redact
 from pipeline.sources.config import Extraction, Selection
 from pipeline.sources.findings import Place
 from pipeline.sources.raw import Collector, Raw, Request, Source, plain
-from pipeline.sources.secrets import redact
 
 _SQLITE_FILES = (".db", ".sqlite", ".sqlite3")
 

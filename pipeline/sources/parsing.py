@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.snapshot.checks import misfit_scale
-from pipeline.snapshot.coded import Coded
-from pipeline.snapshot.schema import DATE, FLAG, LAYOUTS, NUMBER, STATUSES, WHOLE
+from pipeline.academics.checks import misfit_scale
+from pipeline.data.coded import Coded
+from pipeline.data.schema import DATE, FLAG, LAYOUTS, NUMBER, STATUSES, WHOLE
 from pipeline.sources.config import Extraction
 from pipeline.sources.dates import Ambiguous, read_dates, read_times, without_clock
 from pipeline.sources.mapping import FLAGS, LATEST, Frame

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterator
 
+from pipeline.academics.grades import Grades
+from pipeline.data.schema import FLAG, LAYOUTS, STATUSES
 from pipeline.errors import BadInput
-from pipeline.snapshot.grades import Grades
-from pipeline.snapshot.schema import FLAG, LAYOUTS, STATUSES
+from pipeline.redaction import redact
 from pipeline.sources import presets
 from pipeline.sources.config import INPUTS, Extraction, Selection
 from pipeline.sources.findings import Place
@@ -14,7 +15,6 @@ from pipeline.sources.numbers import read_small
 from pipeline.sources.opening import Sources
 from pipeline.sources.parsing import NULL_VALUES, STATUS_BY_NAME
 from pipeline.sources.raw import Raw, plain
-from pipeline.sources.secrets import redact
 from pipeline.sources.soundness import INTERACTIONS
 from pipeline.sources.synonyms import COLUMNS, STATUS_CODES, TABLES
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.snapshot.grades import STANDARD_SCALE
-from pipeline.snapshot.schema import STATUSES
+from pipeline.academics.grades import STANDARD_SCALE
+from pipeline.data.schema import STATUSES
 from pipeline.sources.mapping import Frame
 
 SHOWN, LONGEST, MOST_CODES = 8, 30, 40

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.data.coded import Coded
 from pipeline.errors import BadInput
-from pipeline.snapshot.coded import Coded
 from pipeline.sources.config import Limits
 from pipeline.sources.findings import Place
 

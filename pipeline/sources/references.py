@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from pipeline.snapshot.coded import Coded
-from pipeline.snapshot.schema import LAYOUTS
+from pipeline.data.coded import Coded
+from pipeline.data.schema import LAYOUTS
 from pipeline.sources.mapping import UNMATCHED, Frame
 from pipeline.sources.quoting import Quoter
 

@@ -1,7 +1,7 @@
 """Checks on whole tables: present, in a known order, satisfiable, and about as large as before."""
 
-from pipeline.snapshot.checks import Prerequisite, impossible_cycles
-from pipeline.snapshot.schema import TARGETS
+from pipeline.academics.checks import Prerequisite, impossible_cycles
+from pipeline.data.schema import TARGETS
 from pipeline.sources.findings import Finding, Place
 from pipeline.sources.mapping import Frame
 

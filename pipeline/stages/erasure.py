@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from pipeline.data.snapshot import ROW_GROUP
 from pipeline.errors import BadInput, Transient
 from pipeline.ids import distinct
-from pipeline.snapshot.snapshot import ROW_GROUP
 from pipeline.stages import locks
 from pipeline.stages.forgotten import Forgotten
 from pipeline.stages.night import Night, Outdated

@@ -9,25 +9,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.academics.record import owed_a_list, student_ids
+from pipeline.academics.students import StudentBatch
+from pipeline.data.schema import TARGETS, table_of
+from pipeline.data.snapshot import Snapshot
 from pipeline.errors import BadInput
-from pipeline.kernels.eligibility import Standing
-from pipeline.models.adviser import Adviser
+from pipeline.kernels.eligibility import EligibilityCode
 from pipeline.publish.tables import table_name
-from pipeline.snapshot.cohort import Cohort
-from pipeline.snapshot.encoding import owed_a_list, student_ids
-from pipeline.snapshot.schema import TARGETS, table_of
-from pipeline.snapshot.snapshot import Snapshot
+from pipeline.serving.model import ServingModel
 from pipeline.stages.night import Night, Plan, Registered
-from pipeline.stages.register import adviser_of
+from pipeline.stages.register import serving_model_of
 
 BARRED = {
-    Standing.IN_RECORD: "it is already in the student's record",
-    Standing.EQUIVALENT_IN_RECORD: "an equivalent course is already in the student's record",
-    Standing.LACKS_PREREQUISITE: "a prerequisite is not met",
-    Standing.NOT_OFFERED: "it is not offered in the target term",
-    Standing.FULL: "it is full",
-    Standing.INACTIVE: "it is not active",
-    Standing.BLOCKED: "it is on the block list",
+    EligibilityCode.IN_RECORD: "it is already in the student's record",
+    EligibilityCode.EQUIVALENT_IN_RECORD: "an equivalent course is already in the student's record",
+    EligibilityCode.LACKS_PREREQUISITE: "a prerequisite is not met",
+    EligibilityCode.NOT_OFFERED: "it is not offered in the target term",
+    EligibilityCode.FULL: "it is full",
+    EligibilityCode.INACTIVE: "it is not active",
+    EligibilityCode.BLOCKED: "it is on the block list",
 }
 
 
@@ -73,28 +73,32 @@ class Student:
                     f"{listed[0]['reason']}.{pending}"
                 )
                 continue
-            adviser = adviser_of(self.night.store, champion.trained, champion.edition)
-            if (item := adviser.trained.catalogue.items[target].ids.index(item_id).as_py()) >= 0:
-                answers.append(f"The {target} {item_id} is not recommended: {self._why_not(adviser, item)}.")
+            serving_model = serving_model_of(self.night.store, champion.fitted_model, champion.term_rules)
+            if (item := serving_model.fitted_model.catalogue.items[target].ids.index(item_id).as_py()) >= 0:
+                answers.append(
+                    f"The {target} {item_id} is not recommended: {self._why_not(serving_model, item)}."
+                )
         if not answers:
             raise BadInput(f'The published run has no course, activity or major "{item_id}".')
         return answers
 
-    def _why_not(self, adviser: Adviser, item: int) -> str:
+    def _why_not(self, serving_model: ServingModel, item: int) -> str:
         if not self.active:
             return "the student is not active, and gets no list"
-        cohort, rules = (
-            adviser.encode(self.snapshot.tables, pa.array([self.student_id])),
-            adviser.edition.rules,
+        batch, rules = (
+            serving_model.encode(self.snapshot.tables, pa.array([self.student_id])),
+            serving_model.term_rules.rules,
         )
-        standing = rules.standing(cohort)[0]
-        if standing[item] == Standing.LACKS_PREREQUISITE:
-            needs = "; and ".join(_unmet(adviser, cohort, item))
-            return f"{BARRED[Standing.LACKS_PREREQUISITE]}. It needs {needs}"
+        standing = rules.standing(batch)[0]
+        if standing[item] == EligibilityCode.LACKS_PREREQUISITE:
+            needs = "; and ".join(_unmet(serving_model, batch, item))
+            return f"{BARRED[EligibilityCode.LACKS_PREREQUISITE]}. It needs {needs}"
         if standing[item] > 0:
-            return BARRED[Standing(standing[item])]
-        eligible, n = int((standing <= 0).sum()), adviser.edition.top_n
-        everything = replace(adviser, edition=replace(adviser.edition, top_n=eligible)).advise(cohort)
+            return BARRED[EligibilityCode(standing[item])]
+        eligible, n = int((standing <= 0).sum()), serving_model.term_rules.top_n
+        everything = replace(
+            serving_model, term_rules=replace(serving_model.term_rules, top_n=eligible)
+        ).recommend(batch)
         rank = int(np.flatnonzero(everything.items[0] == item)[0]) + 1
         if rank <= n:
             return "the student is eligible, but it was not among the candidates that the blend reranks"
@@ -129,14 +133,14 @@ def _rows_of(night: Night, students: Sequence[str]) -> Snapshot:
     return snapshot
 
 
-def _unmet(adviser: Adviser, cohort: Cohort, course: int) -> Iterator[str]:
+def _unmet(serving_model: ServingModel, batch: StudentBatch, course: int) -> Iterator[str]:
     """The groups that fail when each is tried as the course's only one."""
-    rules, ids = adviser.edition.rules, adviser.trained.catalogue.items["course"].ids
-    assert rules.regulations
-    needs = rules.regulations.prerequisites
+    rules, ids = serving_model.term_rules.rules, serving_model.fitted_model.catalogue.items["course"].ids
+    assert rules.course_rules
+    needs = rules.course_rules.prerequisites
     for group in range(needs.groups[course], needs.groups[course + 1]):
-        alone = replace(rules.regulations, prerequisites=needs.keeping(course, group))
-        if replace(rules, regulations=alone).standing(cohort)[0, course] > 0:
+        alone = replace(rules.course_rules, prerequisites=needs.keeping(course, group))
+        if replace(rules, course_rules=alone).standing(batch)[0, course] > 0:
             yield " or ".join(
                 (ids[needs.required[option]].as_py() if needs.required[option] >= 0 else "a newer course")
                 + (f" with a mark of {needs.min_mark[option]:g}% or more" if needs.min_mark[option] else "")

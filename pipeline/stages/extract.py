@@ -9,19 +9,19 @@ from functools import partial
 import pyarrow as pa
 
 from pipeline import __version__, sources
+from pipeline.academics.catalogue import build_catalogue
+from pipeline.academics.record import owed_a_list, student_ids
+from pipeline.data.schema import TARGETS, Tables
+from pipeline.datasets.dataset import Encoded, build_dataset
+from pipeline.datasets.eligibility import term_eligibility
 from pipeline.errors import BadInput
 from pipeline.evaluation.comparison import too_small
-from pipeline.evaluation.judging import Source
-from pipeline.evaluation.preparation import missing_embeddings, unjudged
-from pipeline.models.adviser import Edition
-from pipeline.models.task import Workshop
+from pipeline.evaluation.measuring import StoredDataset
+from pipeline.evaluation.preparation import missing_embeddings, unmeasured
+from pipeline.models.training_set import FitContext
 from pipeline.packing import digest, pack
-from pipeline.ranking.rules import rules_tonight
+from pipeline.serving.model import TermRules
 from pipeline.settings import Settings
-from pipeline.snapshot.catalogue import build_catalogue
-from pipeline.snapshot.dataset import Encoded, build_dataset
-from pipeline.snapshot.encoding import owed_a_list, student_ids
-from pipeline.snapshot.schema import TARGETS, Tables
 from pipeline.stages.erasure import finish_erasing
 from pipeline.stages.forgotten import Forgotten
 from pipeline.stages.night import Evaluated, Night, Plan, Registered, Request
@@ -76,7 +76,7 @@ def take_in(night: Night, request: Request) -> Intake:
 def validate(night: Night, request: Request) -> Intake:
     intake = take_in(night, request)
     for target in intake.targets:
-        edition_of(night.settings, intake.extract.snapshot.tables, intake.encoded, target)
+        term_rules_of(night.settings, intake.extract.snapshot.tables, intake.encoded, target)
     return intake
 
 
@@ -86,7 +86,7 @@ def extract(night: Night, request: Request) -> Plan:
     started, intake = datetime.now(UTC), take_in(night, request)
     settings, snapshot = night.settings, intake.extract.snapshot
     editions = {
-        target: edition_of(settings, snapshot.tables, intake.encoded, target) for target in intake.targets
+        target: term_rules_of(settings, snapshot.tables, intake.encoded, target) for target in intake.targets
     }
     snapshot.save(night.store)
     plan = plan_for(night, request, intake, started)
@@ -111,7 +111,9 @@ def extract(night: Night, request: Request) -> Plan:
             tags=tags | {f"{target}/skipped": why for target, why in plan.skipped.items()},
         )
         tracker.log_snapshot(run, snapshot.digest)
-        stored = {target: keep(night.store, "editions", edition) for target, edition in editions.items()}
+        stored = {
+            target: keep(night.store, "editions", term_rules) for target, term_rules in editions.items()
+        }
         plan = plan.model_copy(
             update={"editions": stored, "mlflow_run_id": run, "mlflow_url": tracker.url(run)}
         )
@@ -135,8 +137,8 @@ def plan_for(
         _check_workers(night, dataset)
     basis, fresh = basis_for(night, request, data, dataset, intake.targets, backfill)
     contests, incumbents = contests_for(night, request, data, intake.targets, fresh, models)
-    source = Source(Workshop(night.store, night.settings.seed, basis.name), dataset)
-    left = unjudged(source, contests, night.settings.evaluation)
+    source = StoredDataset(FitContext(night.store, night.settings.seed, basis.name), dataset)
+    left = unmeasured(source, contests, night.settings.evaluation)
     note_gaps(data, left)
     return Plan(
         request=request,
@@ -157,10 +159,10 @@ def plan_for(
     )
 
 
-def edition_of(settings: Settings, tables: Tables, encoded: Encoded, target: str) -> Edition:
+def term_rules_of(settings: Settings, tables: Tables, encoded: Encoded, target: str) -> TermRules:
     blocked = {str(name): ids for name, ids in settings.blocked.items()}.get(target, [])
-    rules = rules_tonight(tables, encoded.dataset, target, encoded.term, blocked)
-    return Edition(rules, encoded.moment, encoded.term, settings.top_n)
+    rules = term_eligibility(tables, encoded.dataset, target, encoded.term, blocked)
+    return TermRules(rules, encoded.point_in_time, encoded.term, settings.top_n)
 
 
 def keep(store: Store, folder: str, value: object) -> str:
@@ -187,7 +189,7 @@ def _worker_facts(store: Store, name: str) -> tuple[str, bool]:
 
 def _unservable(tables: Tables, encoded: Encoded, target: str) -> str | None:
     interactions = TARGETS[target].interactions
-    if interactions not in tables and not (target == "major" and (encoded.dataset.cohort.major >= 0).any()):
+    if interactions not in tables and not (target == "major" and (encoded.dataset.students.major >= 0).any()):
         return f"the source has no {interactions}"
     return too_small(encoded.dataset, target)
 

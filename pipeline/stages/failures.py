@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from threading import Thread
 
 from pipeline.errors import NexttermError
-from pipeline.sources import redact
+from pipeline.redaction import redact
 from pipeline.stages.night import Failed, Night, Plan, Request
 
 SERVER_SECONDS = 10

@@ -9,27 +9,27 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from pipeline.evaluation.judging import STEPS, Judgement, judgement_name
+from pipeline.academics.catalogue import CALENDARS
+from pipeline.academics.record import student_ids
+from pipeline.academics.students import group_means
+from pipeline.data.schema import TARGETS, Tables, table_of
+from pipeline.data.snapshot import Snapshot
+from pipeline.datasets.dataset import Dataset
+from pipeline.datasets.splits import sample
+from pipeline.evaluation.measuring import STEPS, SplitMetrics, split_metrics_name
 from pipeline.ids import positions
-from pipeline.metrics import NDCG
-from pipeline.models.adviser import Edition
-from pipeline.models.fkgcf import FkgcfConfig, item_vectors
+from pipeline.models.fkgcf.model import FkgcfConfig, item_vectors
+from pipeline.monitoring import drift, group_audit, lists, outcomes
+from pipeline.monitoring.course_map import CourseMap, course_map
+from pipeline.monitoring.lists import Lists
+from pipeline.monitoring.summary import AWAITED_TERMS, KEPT_OUTCOMES, Offline, Promise, Summary, TermOutcome
 from pipeline.packing import pack, unpack
 from pipeline.publish.manifest import Manifest
 from pipeline.publish.tables import table_name
-from pipeline.snapshot.catalogue import CALENDARS
-from pipeline.snapshot.cohort import group_means
-from pipeline.snapshot.dataset import Dataset
-from pipeline.snapshot.encoding import student_ids
-from pipeline.snapshot.schema import TARGETS, Tables, table_of
-from pipeline.snapshot.snapshot import Snapshot
-from pipeline.snapshot.splits import sample
+from pipeline.ranking.metrics import NDCG
+from pipeline.serving.model import TermRules
 from pipeline.stages.night import Evaluated, Night, Plan, Record, Registered
 from pipeline.stages.tables import Output
-from pipeline.tracking import audit, drift, lists, outcomes
-from pipeline.tracking.course_map import CourseMap, course_map
-from pipeline.tracking.lists import Lists
-from pipeline.tracking.summary import AWAITED_TERMS, KEPT_OUTCOMES, Offline, Promise, Summary, TermOutcome
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class Monitor:
             term=plan.term,
             snapshot=plan.snapshot,
             top_n=self.manifest.top_n,
-            lessons=plan.basis.name,
+            tuning_key=plan.basis.name,
             models={target: served.model for target, served in self.manifest.targets.items()},
             rows=plan.rows,
             offline=offline,
@@ -98,7 +98,7 @@ class Monitor:
             return None
         config = self.plan.contests["course"].recipes["fkgcf"].configs["fkgcf"]
         assert isinstance(config, FkgcfConfig)
-        vectors = item_vectors(self.night.source(self.plan).task("course"), config)
+        vectors = item_vectors(self.night.source(self.plan).training_set("course"), config)
         return course_map(self.night.store, vectors, self._data.catalogue.items["course"], self.snapshot)
 
     @cached_property
@@ -143,7 +143,7 @@ class Monitor:
 
     def _health(self) -> None:
         for target, tonight in self._lists.items():
-            closed = self.night.store.shared(self.plan.editions[target], Edition).rules.closed
+            closed = self.night.store.shared(self.plan.editions[target], TermRules).rules.closed
             if found := lists.health(tonight, closed <= 0):
                 self.summary.lists[target] = found
 
@@ -210,7 +210,7 @@ class Monitor:
         night, data = self.night, self._data
         if (chosen := outcomes.chosen_in(data, target, promise.term)) is None or not len(chosen.item):
             return None
-        some = sample(data.cohort.key, chosen.lengths > 0, night.settings.evaluation.students, "outcomes")
+        some = sample(data.students.key, chosen.lengths > 0, night.settings.evaluation.students, "outcomes")
         students, then = self._ids.take(some), Night(night.settings, promise.run_id).find(Plan)
         if not (then and (published := self._published(promise.run_id, target, students))):
             log.info("Term %s gets no outcome: run %s is no longer kept.", promise.term, promise.run_id)
@@ -226,12 +226,12 @@ class Monitor:
         )
 
     def _audit(self) -> None:
-        if not (groupings := list(audit.groupings(self.snapshot, self.output.students))):
+        if not (groupings := list(group_audit.groupings(self.snapshot, self.output.students))):
             return
         owed = positions(self.output.students, self._ids)
         for target, tonight in self._lists.items():
-            items, own = self._data.catalogue.items[target], self._data.cohort.choices(target)[owed]
-            exposure = audit.Exposure.of(target, items, tonight, own, self._quality(target)[owed])
+            items, own = self._data.catalogue.items[target], self._data.students.choices(target)[owed]
+            exposure = group_audit.Exposure.of(target, items, tonight, own, self._quality(target)[owed])
             self.summary.audits += [exposure.by(grouping) for grouping in groupings]
 
     def _quality(self, target: str) -> np.ndarray:
@@ -240,10 +240,10 @@ class Monitor:
         source, config = self.night.source(self.plan), self.night.settings.evaluation
         recipe, store = self.night.need(Registered).champions[target].recipe, self.night.store
         steps = STEPS[self.plan.contests[target].protocols[-1]]
-        names = [judgement_name(source, target, step, recipe, config) for step in steps]
+        names = [split_metrics_name(source, target, step, recipe, config) for step in steps]
         if not all(map(store.exists, names)):
             return np.full(len(self._ids), np.nan)
-        judged = [unpack(Judgement, store.read(name)) for name in names]
+        judged = [unpack(SplitMetrics, store.read(name)) for name in names]
         students = np.concatenate([each.students for each in judged])
         values = np.concatenate([each.slices["all"][NDCG] for each in judged])
         return group_means(students, values, len(self._ids), np.nan)

@@ -1,5 +1,6 @@
 """One run, and the records that its stages leave for each other in the store."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -12,12 +13,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from pydantic import BaseModel
 
 from pipeline.errors import BadInput, check_format
-from pipeline.evaluation.comparison import Contest
-from pipeline.evaluation.judging import Source
+from pipeline.evaluation.comparison import Comparison
+from pipeline.evaluation.measuring import StoredDataset
 from pipeline.evaluation.preparation import Embedding
-from pipeline.evaluation.results import Comparison
+from pipeline.evaluation.results import ComparisonResult
 from pipeline.models.registry import Recipe
-from pipeline.models.task import Workshop
+from pipeline.models.training_set import FitContext
+from pipeline.monitoring.alerts import Alert
 from pipeline.parallel import Pool, Progress
 from pipeline.publish.manifest import RUN_ID
 from pipeline.publish.publisher import Publisher
@@ -25,7 +27,6 @@ from pipeline.settings import Settings
 from pipeline.sources.findings import Finding
 from pipeline.stages import locks
 from pipeline.store import Store
-from pipeline.tracking.alerts import Alert
 
 if TYPE_CHECKING:
     from pipeline.tracking.runs import Tracker
@@ -45,7 +46,10 @@ class Record(BaseModel, frozen=True):
         if (stored := store.read_json(name)) is None:
             return None
         check_format(name, stored["format"], FORMAT)
-        return cls.model_validate(stored)
+        text = json.dumps(stored)
+        for old, new in {"trained": "fitted_model", "edition": "term_rules", "lessons": "tuning_key"}.items():
+            text = text.replace(f'"{old}":', f'"{new}":')
+        return cls.model_validate_json(text)
 
     def write(self, store: Store, name: str) -> None:
         store.write_json(name, self.model_dump(mode="json"))
@@ -60,7 +64,7 @@ class Request(BaseModel, frozen=True):
     accept_shrink: bool = False
 
 
-class Basis(BaseModel, frozen=True):
+class TuningKey(BaseModel, frozen=True):
     """What the tuned values and rerankers in use were learned from."""
 
     name: str
@@ -82,11 +86,11 @@ class Plan(Record, frozen=True):
     dataset: str
     term: str | None
     editions: dict[str, str]
-    contests: dict[str, Contest]
+    contests: dict[str, Comparison]
     incumbents: dict[str, str]
     """By target, the label of the champion's recipe."""
     skipped: dict[str, str]
-    basis: Basis
+    basis: TuningKey
     embeddings: list[Embedding]
     mlflow_run_id: str | None = None
     mlflow_url: str | None = None
@@ -100,7 +104,7 @@ class Plan(Record, frozen=True):
 class Evaluated(Record, frozen=True):
     """Left by evaluate."""
 
-    comparisons: dict[str, Comparison]
+    comparisons: dict[str, ComparisonResult]
     mlflow_runs: dict[str, dict[str, str]]
 
 
@@ -108,9 +112,9 @@ class Champion(BaseModel, frozen=True):
     """What writes one target's table. `trained`, `dataset` and `edition` are names in the store."""
 
     recipe: Recipe
-    trained: str
+    fitted_model: str
     dataset: str
-    edition: str
+    term_rules: str
     version: str
     content: str = ""
     """The tag by which the registry knows this version."""
@@ -159,7 +163,7 @@ class Vetoes(Record, frozen=True):
 
     NAME: ClassVar[str] = "state/vetoes.json"
     recipes: dict[str, list[Recipe]] = {}
-    trained: list[str] = []
+    fitted_model: list[str] = []
 
     def bars(self, target: str, recipe: Recipe) -> bool:
         return recipe.renewed() in (barred.renewed() for barred in self.recipes.get(target, []))
@@ -167,16 +171,16 @@ class Vetoes(Record, frozen=True):
     def adding(self, champions: Mapping[str, Champion]) -> "Vetoes":
         rest = self.lifting(champions)
         added = {target: [*rest.recipes.get(target, []), entry.recipe] for target, entry in champions.items()}
-        trained = [*rest.trained, *(entry.trained for entry in champions.values())]
-        return Vetoes(recipes=rest.recipes | added, trained=trained)
+        fitted_model = [*rest.fitted_model, *(entry.fitted_model for entry in champions.values())]
+        return Vetoes(recipes=rest.recipes | added, fitted_model=fitted_model)
 
     def lifting(self, champions: Mapping[str, Champion]) -> "Vetoes":
         recipes = dict(self.recipes)
         for target in recipes.keys() & champions.keys():
             lifted = champions[target].recipe.renewed()
             recipes[target] = [recipe for recipe in recipes[target] if recipe.renewed() != lifted]
-        fits = {entry.trained for entry in champions.values()}
-        return Vetoes(recipes=recipes, trained=[name for name in self.trained if name not in fits])
+        fits = {entry.fitted_model for entry in champions.values()}
+        return Vetoes(recipes=recipes, fitted_model=[name for name in self.fitted_model if name not in fits])
 
 
 @dataclass(frozen=True)
@@ -246,8 +250,8 @@ class Night:
     def path(self, kind: type[Record]) -> str:
         return f"runs/{self.run_id}/{kind.__name__.lower()}.json"
 
-    def source(self, plan: Plan) -> Source:
-        return Source(Workshop(self.store, self.settings.seed, plan.basis.name), plan.dataset)
+    def source(self, plan: Plan) -> StoredDataset:
+        return StoredDataset(FitContext(self.store, self.settings.seed, plan.basis.name), plan.dataset)
 
     @property
     def vetoes(self) -> Vetoes:

@@ -3,19 +3,19 @@
 import logging
 from collections.abc import Sequence
 
+from pipeline.datasets.dataset import Dataset
+from pipeline.datasets.splits import cut
 from pipeline.errors import BadInput, suggest
-from pipeline.evaluation.comparison import Contest
+from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.gate import BASELINE
-from pipeline.graph.knowledge import KnowledgeGraph
-from pipeline.graph.metapaths import RELATIONS, parse
-from pipeline.graph.network import Network
+from pipeline.models.fkgcf.graph import KnowledgeGraph
 from pipeline.models.registry import MODELS, Recipe
-from pipeline.models.task import Task, Workshop
+from pipeline.models.training_set import FitContext, TrainingSet
+from pipeline.models.when.metapaths import RELATIONS, parse
+from pipeline.models.when.network import Network
 from pipeline.packing import digest
 from pipeline.settings import Settings
-from pipeline.snapshot.dataset import Dataset
-from pipeline.snapshot.splits import cut
-from pipeline.stages.night import Basis, Night, Plan, Registered, Request
+from pipeline.stages.night import Night, Plan, Registered, Request, TuningKey
 from pipeline.store import code_version
 
 log = logging.getLogger(__name__)
@@ -42,13 +42,13 @@ def check_model(settings: Settings, model: str | None) -> None:
 
 def basis_for(
     night: Night, request: Request, data: Dataset, dataset: str, targets: list[str], backfill: bool
-) -> tuple[Basis, bool]:
+) -> tuple[TuningKey, bool]:
     """The lessons to use, and whether they are yet to be learned. Those of the published run carry over until
     the data has moved; a backfill learns its own, since those have seen its future."""
     settings, published = night.settings, night.published
     held_out = {target: (split := cut(data, target)) and [split.start] for target in targets}
     setup = digest(code_version(), settings.models, settings.seed, request.model, held_out)
-    choices = {target: len(data.cohort.choices(target).item) for target in targets}
+    choices = {target: len(data.students.choices(target).item) for target in targets}
     last = plan.basis if published and (plan := published.find(Plan)) else None
     if (
         last
@@ -57,12 +57,12 @@ def basis_for(
         and all(abs(choices[target] - count) <= MOVED * count for target, count in last.choices.items())
     ):
         return last, False
-    return Basis(name=digest(setup, dataset), setup=setup, choices=choices), True
+    return TuningKey(name=digest(setup, dataset), setup=setup, choices=choices), True
 
 
 def contests_for(
     night: Night, request: Request, data: Dataset, targets: list[str], fresh: bool, models: Sequence[str]
-) -> tuple[dict[str, Contest], dict[str, str]]:
+) -> tuple[dict[str, Comparison], dict[str, str]]:
     """Each target's contest, and the label of its incumbent. The full field runs when the lessons are new."""
     published = night.published
     registered = published.find(Registered) if published and not models else None
@@ -86,7 +86,7 @@ def contests_for(
         if incumbents.get(target) not in recipes:
             incumbents.pop(target, None)
         if recipes:
-            contests[target] = Contest(
+            contests[target] = Comparison(
                 recipes=recipes, protocols=["kfold", "next"] if can_cut(night, data, target) else ["kfold"]
             )
     if request.model and not any(request.model in contest.recipes for contest in contests.values()):
@@ -96,11 +96,11 @@ def contests_for(
 
 def can_cut(night: Night, data: Dataset, target: str) -> bool:
     """Whether the students that models are compared on have enough rows in time order."""
-    compared = Task(data, target, Workshop(night.store, night.settings.seed, ""), {}).sampled()
+    compared = TrainingSet(data, target, FitContext(night.store, night.settings.seed, ""), {}).sampled()
     return cut(compared.data, target) is not None
 
 
-def note_gaps(data: Dataset, contests: dict[str, Contest]) -> None:
+def note_gaps(data: Dataset, contests: dict[str, Comparison]) -> None:
     """Say which parts of the methods lack their data."""
     for target, contest in contests.items():
         settings = {

@@ -2,9 +2,9 @@
 
 import logging
 
+from pipeline.data.snapshot import Snapshot
 from pipeline.errors import BadInput
 from pipeline.publish.manifest import Manifest, Served
-from pipeline.snapshot.snapshot import Snapshot
 from pipeline.stages.night import Night, Outdated, Plan, Registered, Reviewed, Rollback
 from pipeline.stages.places import remember_places
 from pipeline.stages.review import review

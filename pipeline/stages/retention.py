@@ -87,7 +87,7 @@ def _used_by(run: Night, plan: Plan) -> set[str]:
         *plan.editions.values(),
     }
     for champion in registered.champions.values() if (registered := run.find(Registered)) else ():
-        names |= {champion.trained, champion.dataset, champion.edition}
+        names |= {champion.fitted_model, champion.dataset, champion.term_rules}
     return names
 
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from pipeline.data.schema import Tables
 from pipeline.errors import NexttermError
+from pipeline.monitoring import report
+from pipeline.monitoring.alerts import Alert, find_alerts
 from pipeline.publish.manifest import Manifest
-from pipeline.snapshot.schema import Tables
 from pipeline.stages.monitoring import Monitor, Monitored, last_summary
 from pipeline.stages.night import Evaluated, Night, Plan, Registered
 from pipeline.stages.tables import Output
-from pipeline.tracking import report
-from pipeline.tracking.alerts import Alert, find_alerts
 
 log = logging.getLogger(__name__)
 

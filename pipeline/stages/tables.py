@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from pipeline.evaluation.judging import Source
+from pipeline.academics.record import owed_a_list, student_ids
+from pipeline.data.schema import Tables
+from pipeline.datasets.dataset import Dataset
+from pipeline.evaluation.measuring import StoredDataset
 from pipeline.kernels.products import owners
-from pipeline.models.adviser import Advice, Edition, Stamp
-from pipeline.models.fkgcf import Similar, similar_items
+from pipeline.models.fkgcf.model import Similar, similar_items
 from pipeline.models.registry import Recipe
 from pipeline.packing import digest
 from pipeline.publish.tables import OUTPUTS, table_name
-from pipeline.snapshot.dataset import Dataset
-from pipeline.snapshot.encoding import owed_a_list, student_ids
-from pipeline.snapshot.schema import Tables
+from pipeline.serving.model import Recommendations, Stamp, TermRules
 from pipeline.stages.night import Champion, Night, Plan
-from pipeline.stages.register import adviser_of
+from pipeline.stages.register import serving_model_of
 from pipeline.store import Store, step_name
 
 JOB_STUDENTS = 5000
@@ -40,13 +40,13 @@ def build_tables(night: Night, plan: Plan, champions: dict[str, Champion], snaps
     advised, students = iter(night.pool.map("lists", jobs)), ids.take(owed)
     tables, short = {}, []
     for target, champion in champions.items():
-        advice = Advice.join([next(advised) for _ in chunks])
+        recommendations = Recommendations.join([next(advised) for _ in chunks])
         stamp = Stamp(champion.version, night.run_id, plan.request.as_of)
-        tables[table_name(target)] = adviser_of(night.store, champion.trained, champion.edition).table(
-            students, advice, stamp
-        )
-        listed = (advice.items >= 0).sum(axis=1, dtype=np.int32)
-        rows = np.flatnonzero(listed < advice.items.shape[1])
+        tables[table_name(target)] = serving_model_of(
+            night.store, champion.fitted_model, champion.term_rules
+        ).table(students, recommendations, stamp)
+        listed = (recommendations.items >= 0).sum(axis=1, dtype=np.int32)
+        rows = np.flatnonzero(listed < recommendations.items.shape[1])
         constant = {"target": target, "reason_code": "nothing_eligible", "run_id": night.run_id}
         short.append(_table("short_lists", constant, student_id=students.take(rows), listed=listed[rows]))
     tables["short_lists"] = pa.concat_tables(short)
@@ -55,24 +55,24 @@ def build_tables(night: Night, plan: Plan, champions: dict[str, Champion], snaps
     return Output(tables, students)
 
 
-def _advise(store: Store, champion: Champion, students: np.ndarray) -> Advice:
-    edition = store.shared(champion.edition, Edition)
+def _advise(store: Store, champion: Champion, students: np.ndarray) -> Recommendations:
+    term_rules = store.shared(champion.term_rules, TermRules)
     name = step_name(
-        "lists", champion.trained, champion.dataset, digest(edition.rules, edition.top_n), students
+        "lists", champion.fitted_model, champion.dataset, digest(term_rules.rules, term_rules.top_n), students
     )
     return store.keep(
         name,
-        Advice,
-        lambda: adviser_of(store, champion.trained, champion.edition).advise(
-            store.shared(champion.dataset, Dataset).cohort[students]
+        Recommendations,
+        lambda: serving_model_of(store, champion.fitted_model, champion.term_rules).recommend(
+            store.shared(champion.dataset, Dataset).students[students]
         ),
     )
 
 
-def _similar(source: Source, recipe: Recipe, n: int) -> Similar:
+def _similar(source: StoredDataset, recipe: Recipe, n: int) -> Similar:
     name = step_name("similar", source.key, recipe, n)
-    return source.workshop.store.keep(
-        name, Similar, lambda: similar_items(recipe.on(source.task("course")), n)
+    return source.context.store.keep(
+        name, Similar, lambda: similar_items(recipe.on(source.training_set("course")), n)
     )
 
 

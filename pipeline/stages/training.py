@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 from pipeline.errors import BadInput, suggest
 from pipeline.evaluation import preparation
-from pipeline.evaluation.comparison import Contest, compare
+from pipeline.evaluation.comparison import Comparison, compare
 from pipeline.evaluation.gate import decide
 from pipeline.evaluation.preparation import Embedding
-from pipeline.evaluation.results import Comparison
+from pipeline.evaluation.results import ComparisonResult
 from pipeline.models.registry import MODELS
 from pipeline.stages.extract import plan_for, take_in
 from pipeline.stages.night import Evaluated, Night, Plan, Request
@@ -48,7 +48,7 @@ def evaluate(night: Night, plan: Plan) -> None:
             note = f" A rollback bars {', '.join(barred)}."
             verdict = verdict.model_copy(update={"reason": verdict.reason + note})
         log.info("%s: %s", target, verdict.reason)
-        comparisons[target] = Comparison(results=results, verdict=verdict)
+        comparisons[target] = ComparisonResult(results=results, verdict=verdict)
     assert plan.mlflow_run_id
     with night.tracker.connected() as tracker:
         runs = {
@@ -60,7 +60,7 @@ def evaluate(night: Night, plan: Plan) -> None:
 
 def compare_only(
     night: Night, request: Request, models: Sequence[str], protocol: str | None
-) -> dict[str, Comparison]:
+) -> dict[str, ComparisonResult]:
     """Compare models outside a night: nothing is logged, registered or published."""
     for model in models:
         check_name(model)
@@ -75,7 +75,7 @@ def compare_only(
             "That needs rows with an order in time: give term_id with terms, a date column, or sequence."
         )
     outcomes = compare(night.source(plan), contests, night.settings.evaluation, night.pool)
-    return {target: Comparison(results=outcome.results()) for target, outcome in outcomes.items()}
+    return {target: ComparisonResult(results=outcome.results()) for target, outcome in outcomes.items()}
 
 
 def _embeddings(plan: Plan, metapath: str | None) -> list[Embedding]:
@@ -95,5 +95,5 @@ def _declared(plan: Plan) -> set[str]:
     }
 
 
-def _left(night: Night, plan: Plan) -> dict[str, Contest]:
-    return preparation.unjudged(night.source(plan), plan.contests, night.settings.evaluation)
+def _left(night: Night, plan: Plan) -> dict[str, Comparison]:
+    return preparation.unmeasured(night.source(plan), plan.contests, night.settings.evaluation)

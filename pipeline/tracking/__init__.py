@@ -1,1 +1,1 @@
-"""What ML ops see: MLflow's runs and registry, monitoring, and the night's page."""
+"""MLflow: runs, the model registry, and the registered model's files."""

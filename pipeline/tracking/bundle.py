@@ -9,18 +9,19 @@ from pathlib import Path
 import pyarrow as pa
 
 import pipeline
+from pipeline.academics.calendar import day_number
 from pipeline.errors import check_format
-from pipeline.models.adviser import FORMAT, Adviser, Stamp
+from pipeline.migrations.serving import unpack_format_1
 from pipeline.packing import pack, unpack
-from pipeline.snapshot.calendar import day_number
-from pipeline.snapshot.records import tables_of
+from pipeline.serving.model import FORMAT, ServingModel, Stamp
+from pipeline.serving.records import tables_of
 
 ABOUT, WEIGHTS = "about.json", "adviser.safetensors"
 
 
 @dataclass(frozen=True)
 class Bundle:
-    adviser: Adviser
+    serving_model: ServingModel
     stamp: Stamp
     live: bool
     """Whether the night was for its own day, so that rows entered since count. A backfill ignores them."""
@@ -30,7 +31,8 @@ class Bundle:
         about = json.loads((folder / ABOUT).read_text("utf-8"))
         check_format("The model", about["format"], FORMAT)
         stamp = Stamp(about["model_version"], about["run_id"], date.fromisoformat(about["as_of"]))
-        return cls(unpack(Adviser, (folder / WEIGHTS).read_bytes()), stamp, about["live"])
+        read = unpack_format_1 if about["format"] == 1 else unpack
+        return cls(read(ServingModel, (folder / WEIGHTS).read_bytes()), stamp, about["live"])
 
     def write(self, folder: Path) -> None:
         shutil.copytree(
@@ -38,7 +40,7 @@ class Bundle:
             folder / "code" / "pipeline",
             ignore=shutil.ignore_patterns("__pycache__", "demo", "sources", "stages", "publish"),
         )
-        (folder / WEIGHTS).write_bytes(pack(self.adviser))
+        (folder / WEIGHTS).write_bytes(pack(self.serving_model))
         self.write_about(folder)
 
     def write_about(self, folder: Path) -> None:
@@ -48,4 +50,4 @@ class Bundle:
     def answer(self, students: list[str], records: list[str]) -> pa.Table:
         tables, ids = tables_of(records)
         as_of = day_number(max(self.stamp.as_of, date.today())) if self.live else None
-        return self.adviser.answer(tables, ids, pa.array(students, pa.string()), self.stamp, as_of)
+        return self.serving_model.answer(tables, ids, pa.array(students, pa.string()), self.stamp, as_of)

@@ -20,7 +20,7 @@ from mlflow.models import ModelSignature
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.types import ColSpec, Schema
 
-from pipeline.snapshot.schema import TARGETS
+from pipeline.data.schema import TARGETS
 from pipeline.tracking.bundle import ABOUT, Bundle
 from pipeline.tracking.runs import Tracker
 
@@ -78,7 +78,7 @@ def register(tracker: Tracker, run: str, target: str, content: str, make: Callab
             logged = _log_model(tracker, run, bundle, folder)
             tags = {
                 "content": content,
-                "model": bundle.adviser.trained.name,
+                "model": bundle.serving_model.fitted_model.name,
                 "as_of": str(bundle.stamp.as_of),
                 "logged_model": logged,
                 mark: "true",
@@ -152,9 +152,12 @@ def _as_default(uri: str) -> Iterator[None]:
 
 
 def _log_model(tracker: Tracker, run: str, bundle: Bundle, folder: Path) -> str:
-    adviser = bundle.adviser
-    target, items = TARGETS[adviser.target], adviser.trained.catalogue.items[adviser.target]
-    row = {target.column: items.ids[0].as_py()} | ({"rank": 1} if adviser.target == "major" else {})
+    serving_model = bundle.serving_model
+    target, items = (
+        TARGETS[serving_model.target],
+        serving_model.fitted_model.catalogue.items[serving_model.target],
+    )
+    row = {target.column: items.ids[0].as_py()} | ({"rank": 1} if serving_model.target == "major" else {})
     example = pd.DataFrame(
         {"student_id": ["synthetic-example"], "record": [json.dumps({target.interactions: [row]})]}
     )
@@ -173,11 +176,11 @@ def _log_model(tracker: Tracker, run: str, bundle: Bundle, folder: Path) -> str:
     signature = ModelSignature(Schema([ColSpec("string", name) for name in example]), Schema(outputs))
     with mlflow.start_run(run, experiment_id=tracker.experiment):
         logged = mlflow.pyfunc.log_model(
-            name=f"{adviser.target}-{adviser.trained.name}",
+            name=f"{serving_model.target}-{serving_model.fitted_model.name}",
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"nextterm": str(folder)},
             signature=signature,
-            tags={"site": tracker.site, "registered_as": registered_name(tracker, adviser.target)},
+            tags={"site": tracker.site, "registered_as": registered_name(tracker, serving_model.target)},
             input_example=example,
             pip_requirements=[f"{package}=={version(package)}" for package in SERVING_NEEDS],
         )

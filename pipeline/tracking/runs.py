@@ -27,8 +27,8 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from pipeline.errors import BadInput, Transient
-from pipeline.evaluation.results import Comparison
-from pipeline.sources import redact
+from pipeline.evaluation.results import ComparisonResult
+from pipeline.redaction import redact
 from pipeline.store import Store
 from pipeline.tracking.config import Tracking
 
@@ -142,7 +142,7 @@ class Tracker:
             run, [DatasetInput(Dataset("snapshot", digest, "nextterm", f"snapshots/{digest}"))]
         )
 
-    def log_comparison(self, night: str, target: str, comparison: Comparison) -> dict[str, str]:
+    def log_comparison(self, night: str, target: str, comparison: ComparisonResult) -> dict[str, str]:
         """A child run for each contender, by label, and the verdict on the night's own run."""
         children, verdict = {}, comparison.verdict
         for label, result in comparison.results.items():

@@ -19,21 +19,21 @@ def bench(tmp_path_factory):
 
 
 def test_new_courses_leave_no_row_in_training_and_are_all_that_is_ranked(bench):
-    whole = bench.task(bench.dataset(SYNTHETIC))
-    trial = with_new_courses(whole, "new").among(200)
-    new = np.flatnonzero(trial.rules.closed == 0)
+    whole = bench.training_set(bench.dataset(SYNTHETIC))
+    holdout = with_new_courses(whole, "new").among(200)
+    new = np.flatnonzero(holdout.rules.closed == 0)
     assert 0 < len(new) < whole.items / 3
-    assert set(trial.held.item) <= set(new)
-    assert not np.isin(trial.task.data.cohort.histories["course"].item, new).any()
-    lists = trial.lists(ease(trial.task), 3)
+    assert set(holdout.held.item) <= set(new)
+    assert not np.isin(holdout.training_set.data.students.histories["course"].item, new).any()
+    lists = holdout.lists(ease(holdout.training_set), 3)
     assert np.isin(lists, new).all()
 
 
 def test_each_student_is_new_in_one_fold_with_no_choice_left(bench):
-    whole = bench.task(bench.dataset(SYNTHETIC), "major")
+    whole = bench.training_set(bench.dataset(SYNTHETIC), "major")
     trials = [with_new_students(whole, fold).among(10_000) for fold in range(5)]
-    assert sum(len(trial.held.item) for trial in trials) == len(whole.choices.item)
-    assert not any(len(trial.cohort.choices("major").item) for trial in trials)
+    assert sum(len(holdout.held.item) for holdout in trials) == len(whole.choices.item)
+    assert not any(len(holdout.students.choices("major").item) for holdout in trials)
 
 
 def test_tuning_reaches_a_corner_whose_settings_depend_on_each_other():

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.academics.grades import Grades
+from pipeline.data.schema import LAYOUTS
 from pipeline.demo import generate, write_sqlite
 from pipeline.errors import BadInput
-from pipeline.snapshot.grades import Grades
-from pipeline.snapshot.schema import LAYOUTS
 
 TODAY = date(2026, 10, 1)
 RUNNING, NEXT = "2026-fall", "2027-spring"

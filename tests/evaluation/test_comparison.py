@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipeline.evaluation.comparison import Contest, compare
-from pipeline.evaluation.judging import Evaluation, Source
+from pipeline.evaluation.comparison import Comparison, compare
+from pipeline.evaluation.measuring import Evaluation, StoredDataset
 from pipeline.packing import pack
 from pipeline.parallel import Pool
 from tests.worlds import World, planted, recipe, took
@@ -32,10 +32,10 @@ def world():
 
 
 def results(world, workers):
-    world.workshop.store.write("dataset", pack(world.data))
+    world.context.store.write("dataset", pack(world.data))
     recipes = {name: recipe(name) for name in ("popular", "itemknn")}
-    contests = {"course": Contest(recipes=recipes, protocols=["kfold", "next"])}
-    return compare(Source(world.workshop, "dataset"), contests, Evaluation(k=K), Pool(workers))[
+    contests = {"course": Comparison(recipes=recipes, protocols=["kfold", "next"])}
+    return compare(StoredDataset(world.context, "dataset"), contests, Evaluation(k=K), Pool(workers))[
         "course"
     ].results()
 
@@ -57,12 +57,12 @@ def recalls(train, held, candidates):
 def test_kfold_ranks_every_course_outside_the_training_history():
     rows = [took(row["student_id"], row["course_id"]) for row in planted(80)["enrollments"]]
     world = World({"enrollments": rows})
-    world.workshop.store.write("dataset", pack(world.data))
-    contests = {"course": Contest(recipes={"popular": recipe("popular")}, protocols=["kfold"])}
-    outcome = compare(Source(world.workshop, "dataset"), contests, Evaluation(k=K), Pool(1))["course"]
+    world.context.store.write("dataset", pack(world.data))
+    contests = {"course": Comparison(recipes={"popular": recipe("popular")}, protocols=["kfold"])}
+    outcome = compare(StoredDataset(world.context, "dataset"), contests, Evaluation(k=K), Pool(1))["course"]
     everything, expected = {(row["student_id"], row["course_id"]) for row in rows}, []
     for number in range(5):
-        held = world.pairs(world.task().hide(f"fold{number}").held)
+        held = world.pairs(world.training_set().hide(f"fold{number}").held)
         expected.append(np.mean(list(recalls(everything - held, held, world.items()).values())))
     metrics = outcome.results()["popular"].metrics
     found = metrics[f"kfold/recall_at_{K}"]
@@ -81,9 +81,9 @@ def test_next_applies_that_terms_offerings_but_not_todays_seats_or_flags(world, 
 
 
 def test_rating_errors(world, reported):
-    trial = world.task().hide("fold0")
-    predicted = recipe("itemknn").fit(trial.task).ratings(trial.cohort)
-    errors = predicted[trial.held.student, trial.held.item] - trial.held.rating
+    holdout = world.training_set().hide("fold0")
+    predicted = recipe("itemknn").fit(holdout.training_set).ratings(holdout.students)
+    errors = predicted[holdout.held.student, holdout.held.item] - holdout.held.rating
     metrics = reported["itemknn"].metrics
     assert metrics["kfold/rmse"].folds[0] == pytest.approx(np.sqrt(np.nanmean(errors**2)), rel=1e-5)
     assert metrics["kfold/mae"].folds[0] == pytest.approx(np.nanmean(abs(errors)), rel=1e-5)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from pipeline.evaluation.comparison import Contest, Outcome
+from pipeline.evaluation.comparison import Comparison, Outcome
 from pipeline.evaluation.gate import decide
-from pipeline.evaluation.judging import Judgement
-from pipeline.metrics import RANKING
+from pipeline.evaluation.measuring import SplitMetrics
+from pipeline.ranking.metrics import RANKING
 from tests.worlds import recipe
 
 STUDENTS = 400
@@ -17,8 +17,8 @@ def verdict(means, incumbent=None, pinned=None, barred=()):
     for name, mean in ({"popular": 0.4} | means).items():
         noise = random.normal(0, 0.03, STUDENTS)
         values = np.tile(mean + ease_of_student + noise - noise.mean(), (len(RANKING), 1))
-        judged[name] = Judgement(np.arange(STUDENTS), {"all": values}, {}, {})
-    contest = Contest(recipes={name: recipe(name) for name in judged}, protocols=["next"])
+        judged[name] = SplitMetrics(np.arange(STUDENTS), {"all": values}, {}, {})
+    contest = Comparison(recipes={name: recipe(name) for name in judged}, protocols=["next"])
     outcome = Outcome(contest, {"next": judged}, 10, 0)
     return decide(outcome, outcome.results(), incumbent, pinned, barred)
 

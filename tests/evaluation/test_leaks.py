@@ -35,21 +35,21 @@ def hidden_pairs(rows, target, table):
     world = World(
         rows | {table: [{"student_id": s, f"{target}_id": i, "rank": 1} for s in students for i in items]}
     )
-    return world.pairs(world.task(target).hide("fold1").held, target)
+    return world.pairs(world.training_set(target).hide("fold1").held, target)
 
 
 def assert_same_lessons(rows, changed, target, step):
-    first, second = (World(each).task(target).hide(step) for each in (rows, changed))
+    first, second = (World(each).training_set(target).hide(step) for each in (rows, changed))
     assert digest(first.held) != digest(second.held)
     for name, model in MODELS.items():
-        if model.lacks(first.task.data, target):
+        if model.lacks(first.training_set.data, target):
             continue
-        one, other = (recipe(name).fit(trial.task) for trial in (first, second))
+        one, other = (recipe(name).fit(holdout.training_set) for holdout in (first, second))
         assert digest(one) == digest(other), name
-        assert recipe(name).tuned(first.task) == recipe(name).tuned(second.task), name
+        assert recipe(name).tuned(first.training_set) == recipe(name).tuned(second.training_set), name
         assert np.array_equal(first.lists(one, 5), second.lists(other, 5)), name
     if target == "course":
-        assert recipe("blend").fit(first.task).rerankers.known
+        assert recipe("blend").fit(first.training_set).rerankers.known
 
 
 def test_a_course_fold():

@@ -10,8 +10,8 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
-from pipeline.models.adviser import Adviser, Edition, Stamp, Trained
 from pipeline.models.registry import MODELS, Recipe
+from pipeline.serving.model import FittedModel, ServingModel, Stamp, TermRules
 from pipeline.settings import load
 from pipeline.stages.explain import records
 from pipeline.stages.night import Night, Plan
@@ -60,11 +60,11 @@ def pin(folder):
 
 def _pin_model(night, name, folder, asked):
     plan = night.need(Plan)
-    task = night.source(plan).task("course")
-    model = Recipe.of(name, night.settings.models).fit(task)
-    trained = Trained.of(model, model.grounds(task.data), task.data.catalogue)
-    adviser = Adviser(trained, night.store.shared(plan.editions["course"], Edition))
-    bundle = Bundle(adviser, Stamp("1", night.run_id, date.fromisoformat(AS_OF)), live=False)
+    training_set = night.source(plan).training_set("course")
+    model = Recipe.of(name, night.settings.models).fit(training_set)
+    fitted_model = FittedModel.of(model, model.reason_links(training_set.data), training_set.data.catalogue)
+    serving_model = ServingModel(fitted_model, night.store.shared(plan.editions["course"], TermRules))
+    bundle = Bundle(serving_model, Stamp("1", night.run_id, date.fromisoformat(AS_OF)), live=False)
     bundle.write(folder)
     shutil.rmtree(folder / "code")
     return bundle.answer([row["student_id"] for row in asked], [row["record"] for row in asked]).to_pylist()

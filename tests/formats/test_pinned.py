@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from pipeline.data.snapshot import Snapshot
 from pipeline.errors import BadInput
 from pipeline.publish.tables import checked
 from pipeline.settings import load
-from pipeline.snapshot.snapshot import Snapshot
 from pipeline.stages.explain import Student, records
 from pipeline.stages.night import Evaluated, Night, Plan, Registered
-from pipeline.stages.register import adviser_of
+from pipeline.stages.register import serving_model_of
 from pipeline.tracking.bundle import Bundle
 
 PINNED = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
@@ -52,7 +52,12 @@ def test_a_published_run_opens_and_meets_the_contract(pinned):
     assert {name: len(table) for name, table in tables.items()} == manifest.rows
     for target, champion in night.need(Registered).champions.items():
         assert champion.recipe.renewed().model == manifest.targets[target].model
-        assert adviser_of(night.store, champion.trained, champion.edition).trained.model.target == target
+        assert (
+            serving_model_of(
+                night.store, champion.fitted_model, champion.term_rules
+            ).fitted_model.model.target
+            == target
+        )
         assert night.need(Evaluated).comparisons[target].verdict.promoted
     first = tables["course_recommendations"].to_pylist()[0]
     assert "rank 1" in Student.find(night, first["student_id"]).why(first["course_id"])[0]

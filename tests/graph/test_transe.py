@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pipeline.embeddings.transe import TransE, corrupt, stored_vectors
-from pipeline.graph.knowledge import KnowledgeGraph
+from pipeline.models.fkgcf.graph import KnowledgeGraph
+from pipeline.models.fkgcf.transe import TransE, corrupt, stored_vectors
 from tests.worlds import World, took
 
 
@@ -34,7 +34,7 @@ def test_negatives_change_the_head_or_the_tail_and_are_never_true(graph):
 
 
 def test_courses_are_nearer_the_more_they_share(world, graph):
-    vectors = stored_vectors(world.workshop.store, graph, TransE(), seed=0)
+    vectors = stored_vectors(world.context.store, graph, TransE(), seed=0)
     assert not vectors[40].any()
     assert np.linalg.norm(vectors[:40], axis=1) == pytest.approx(1, abs=1e-4)
     distance, course = np.linalg.norm(vectors[:40, None] - vectors[:40], axis=2), np.arange(40)

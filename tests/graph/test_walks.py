@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from pipeline.embeddings.corpus import Corpus, Walks
-from pipeline.graph.metapaths import parse
-from pipeline.graph.network import Network
 from pipeline.kernels.walks import walk
+from pipeline.models.when.corpus import Corpus, Walks
+from pipeline.models.when.metapaths import parse
+from pipeline.models.when.network import Network
 from tests.worlds import World, table_rows, took
 
 dice = random.Random(0)

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pytest
 from scipy.sparse import csr_array
 
-from pipeline.models.adviser import Adviser, Stamp
 from pipeline.models.registry import MODELS
 from pipeline.packing import digest, pack, unpack
-from pipeline.snapshot.records import tables_of
+from pipeline.serving.model import ServingModel, Stamp
+from pipeline.serving.records import tables_of
 from tests.worlds import TODAY, World, own_share, planted, recipe
 
 STUDENTS = 403
@@ -53,18 +53,18 @@ def test_repeats_with_a_seed_in_any_row_order(world, twin, name):
 
 @every_model
 def test_reloads_equal(world, name):
-    adviser, cohort = world.adviser(name), world.data.cohort
-    items, scores = world.fit(name).top(cohort, adviser.edition.rules.standing(cohort), 10)
-    advice = unpack(Adviser, pack(adviser)).advise(cohort)
-    assert np.array_equal(advice.items, items)
-    assert np.array_equal(advice.scores, scores)
+    serving_model, batch = world.serving_model(name), world.data.students
+    items, scores = world.fit(name).top(batch, serving_model.term_rules.rules.standing(batch), 10)
+    recommendations = unpack(ServingModel, pack(serving_model)).recommend(batch)
+    assert np.array_equal(recommendations.items, items)
+    assert np.array_equal(recommendations.scores, scores)
 
 
 @every_model
 def test_serves_unseen_students(world, name):
     taken = ", ".join(f'{{"course_id": "c-course0{n}", "term_id": "T5"}}' for n in range(5))
     records = [f'{{"enrollments": [{taken}]}}', "{}", '{"enrollments": [{"course_id": "unheard of"}]}']
-    rows = world.adviser(name).answer(
+    rows = world.serving_model(name).answer(
         *tables_of(records), pa.array(["c", "blank", "odd"]), Stamp("1", "r", TODAY)
     )
     assert rows["student_id"].to_pylist() == ["c"] * 10 + ["blank"] * 10 + ["odd"] * 10
@@ -75,17 +75,17 @@ def test_serves_unseen_students(world, name):
 
 @every_model
 def test_serves_an_empty_block(world, name):
-    nobody = world.data.cohort[0:0]
-    assert world.adviser(name).advise(nobody).items.shape == (0, 10)
+    nobody = world.data.students[0:0]
+    assert world.serving_model(name).recommend(nobody).items.shape == (0, 10)
     assert world.fit(name).top(nobody, np.empty((0, 80), np.int8), 10)[0].shape == (0, 10)
 
 
 @every_model
 def test_scores_one_student_exactly_as_in_a_block(world, name):
-    adviser, cohort = world.adviser(name), world.data.cohort
-    together = adviser.advise(cohort)
+    serving_model, batch = world.serving_model(name), world.data.students
+    together = serving_model.recommend(batch)
     for student in (0, 77, STUDENTS - 1):
-        alone = adviser.advise(cohort[student : student + 1])
+        alone = serving_model.recommend(batch[student : student + 1])
         for field in fields(alone):
             assert np.array_equal(getattr(alone, field.name)[0], getattr(together, field.name)[student])
 
@@ -106,9 +106,9 @@ def sizes(value):
 
 @every_model
 def test_only_a_model_that_is_never_published_holds_students(world, name):
-    stored = pack(world.adviser(name))
+    stored = pack(world.serving_model(name))
     holds = STUDENTS in sizes(world.fit(name)) or any(
-        key.tobytes() in stored for key in world.data.cohort.key[:20]
+        key.tobytes() in stored for key in world.data.students.key[:20]
     )
     assert holds == (name not in PUBLISHABLE)
     assert b"-student0" not in stored

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from pipeline.kernels.products import rows_of
 from pipeline.models import transitions
-from pipeline.models.fkgcf import item_vectors
+from pipeline.models.fkgcf.model import item_vectors
 from pipeline.models.tuning import climb
 from pipeline.models.when.fusion import Fusion
 from pipeline.models.when.predictor import Loss, factorise
@@ -46,7 +46,7 @@ def rated():
 
 
 def scores(world, name, **settings):
-    return world.fit(name, **settings).scores(world.data.cohort)
+    return world.fit(name, **settings).scores(world.data.students)
 
 
 def nearest(similarity, k):
@@ -56,9 +56,9 @@ def nearest(similarity, k):
 
 def assert_neighbourhood_model(world, model, similarity):
     sums, weights = RATINGS @ similarity.T, TAKEN @ similarity.T
-    assert np.allclose(model.scores(world.data.cohort), sums, atol=1e-3)
+    assert np.allclose(model.scores(world.data.students), sums, atol=1e-3)
     known = weights > 0
-    assert np.allclose(model.ratings(world.data.cohort)[known], sums[known] / weights[known], atol=1e-3)
+    assert np.allclose(model.ratings(world.data.students)[known], sums[known] / weights[known], atol=1e-3)
 
 
 def test_ease(plain):
@@ -79,7 +79,7 @@ def test_item_knn(rated, plain):
     )
     everyone = nearest(cosine_similarity(TAKEN.T), ITEMS)
     assert np.allclose(scores(plain, "itemknn", neighbours=ITEMS), TAKEN @ everyone.T, atol=1e-4)
-    assert plain.fit("itemknn").ratings(plain.data.cohort) is None
+    assert plain.fit("itemknn").ratings(plain.data.students) is None
 
 
 @pytest.mark.parametrize("k", [5, STUDENTS])
@@ -95,7 +95,7 @@ def test_user_knn(plain, k):
 
 def test_literal_fkgcf(rated):
     settings = {"alpha": 0.6, "neighbours": 5, "rescale": False}
-    vectors = item_vectors(rated.task(), recipe("fkgcf", **settings).configs["fkgcf"])
+    vectors = item_vectors(rated.training_set(), recipe("fkgcf", **settings).configs["fkgcf"])
     fused = 0.6 / (1 + cdist(vectors, vectors)) + 0.4 * cosine_similarity(RATINGS.T)
     assert_neighbourhood_model(rated, rated.fit("fkgcf", **settings), nearest(fused, 5))
 
@@ -108,7 +108,7 @@ def test_fkgcf_finds_the_nearest_where_most_pairs_have_no_cosine(k):
     courses = [{"course_id": f"c{c:02}", "subject": f"u{c % 7}" if c % 9 else None} for c in range(items)]
     world = World({"enrollments": enrollments, "courses": courses})
     settings = {"alpha": 0.6, "neighbours": k, "rescale": False}
-    vectors = item_vectors(world.task(), recipe("fkgcf", **settings).configs["fkgcf"])
+    vectors = item_vectors(world.training_set(), recipe("fkgcf", **settings).configs["fkgcf"])
     known = vectors.any(axis=1)
     assert 0 < known.sum() < items
     fused = 0.6 * np.outer(known, known) / (1 + cdist(vectors, vectors)) + 0.4 * cosine_similarity(ratings.T)
@@ -155,12 +155,12 @@ def test_whens_fold_in_is_the_ridge_solution(targets, unobserved, observed, tape
 
 
 def test_a_left_out_view_is_that_of_the_record_without_the_choice(plain):
-    spaces, cohort = plain.fit("when").spaces, plain.data.cohort
-    choices, dimension = cohort.choices("course"), spaces[0].vectors["K"].shape[1]
+    spaces, batch = plain.fit("when").spaces, plain.data.students
+    choices, dimension = batch.choices("course"), spaces[0].vectors["K"].shape[1]
     for entry in (0, 40):
-        without = cohort.with_history("course", choices.where(np.arange(len(choices.item)) != entry))
+        without = batch.with_history("course", choices.where(np.arange(len(choices.item)) != entry))
         expected = student_views(spaces, without, dimension)[choices.student[[entry]]]
-        found = LeftOut(spaces, cohort, "course", dimension)[np.array([entry])]
+        found = LeftOut(spaces, batch, "course", dimension)[np.array([entry])]
         assert np.allclose(found.sums, expected.sums, atol=1e-5)
         assert np.array_equal(found.counts, expected.counts)
 

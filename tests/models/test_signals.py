@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from pipeline.metrics import NDCG, ranking_metrics
 from pipeline.models.registry import MODELS
 from pipeline.models.when.config import METAPATHS
+from pipeline.ranking.metrics import NDCG, ranking_metrics
 from tests.worlds import GROUPS, TERM_ROWS, World, own_share, planted, recipe, took
 
 PEOPLE = [f"{GROUPS[number % 4]}-{number:03}" for number in range(240)]
@@ -141,8 +141,8 @@ def test_majors_are_learned_from_what_earlier_students_declared():
     ids=["no programme", "all programmes name the major", "most programmes name the major"],
 )
 def test_a_hidden_major_is_not_read_from_the_declaration_or_a_programme_that_encodes_it(program):
-    trial = World(declared_majors(program)).task("major").hide("fold0").among(1000)
+    holdout = World(declared_majors(program)).training_set("major").hide("fold0").among(1000)
     for name in ("popular", "when", "blend"):
-        first = trial.lists(recipe(name).fit(trial.task), 1)
+        first = holdout.lists(recipe(name).fit(holdout.training_set), 1)
         # Nothing else is known of these students, so a quarter is chance.
-        assert ranking_metrics(first, trial.held.rows())[NDCG].mean() < 0.5
+        assert ranking_metrics(first, holdout.held.rows())[NDCG].mean() < 0.5

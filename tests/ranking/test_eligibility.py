@@ -4,8 +4,8 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from pipeline.academics.grades import Grades
 from pipeline.errors import BadInput
-from pipeline.snapshot.grades import Grades
 from tests.checker import Checker
 from tests.worlds import TERM_ROWS, TODAY, World, table_rows, took
 

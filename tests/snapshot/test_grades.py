@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from pipeline.snapshot.grades import Grades
+from pipeline.academics.grades import Grades
 
 
 @pytest.mark.parametrize(

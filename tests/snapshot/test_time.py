@@ -6,10 +6,10 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
+from pipeline.academics.students import State
+from pipeline.datasets.splits import cut, fold
 from pipeline.errors import BadInput
 from pipeline.packing import digest
-from pipeline.snapshot.cohort import State
-from pipeline.snapshot.splits import cut, fold
 from tests.worlds import TERM_ROWS, TERMS, World, planted, table_rows, took
 
 ROWS = planted(60)
@@ -25,7 +25,7 @@ def in_terms(*terms):
 
 
 def sides(world, split):
-    return world.pairs(split.train.cohort.histories["course"]), world.pairs(split.held)
+    return world.pairs(split.train.students.histories["course"]), world.pairs(split.held)
 
 
 def test_folds_share_out_the_pairs_and_keep_retakes_together():
@@ -56,17 +56,17 @@ def test_the_cut_hides_the_latest_complete_term_and_shows_the_one_before_ungrade
     world = World(ROWS | {"enrollments": TAKEN + running})
     split = cut(world.data, "course")
     assert sides(world, split) == (in_terms("T1", "T2", "T3", "T4"), in_terms("T5"))
-    history = split.train.cohort.histories["course"]
+    history = split.train.students.histories["course"]
     for unknown in (history.state == State.PENDING, np.isnan(history.mark), np.isnan(history.rating)):
         assert world.pairs(history.where(unknown)) == in_terms("T4")
     # They began in September 2023: the third year at the cut, the fourth in the coming term.
-    assert (set(split.train.cohort.level), set(world.data.cohort.level)) == ({2}, {3})
+    assert (set(split.train.students.level), set(world.data.students.level)) == ({2}, {3})
 
 
 def test_the_cut_takes_later_activities_with_it():
     joined = table_rows("student_id activity_id term_id", *(("a-student0000", t, t) for t in ("T4", "T5")))
     world = World(ROWS | {"participations": joined})
-    left = cut(world.data, "course").train.cohort.histories["activity"]
+    left = cut(world.data, "course").train.students.histories["activity"]
     assert world.pairs(left, "activity") == {("a-student0000", "T4")}
 
 
@@ -108,7 +108,7 @@ def test_rows_dated_after_the_as_of_date_are_not_learned_from():
     days = {"on": date(2026, 3, 1), "after": date(2026, 3, 2)}
     rows = [took("s", name, "running", enrolled_at=day) for name, day in days.items()]
     world = World({"terms": TERM_ROWS, "enrollments": [*rows, took("s", "booked", "coming", "registered")]})
-    assert world.pairs(world.data.cohort.choices("course")) == {("s", "on")}
+    assert world.pairs(world.data.students.choices("course")) == {("s", "on")}
 
 
 def term_for(as_of, named=None, offered=(), terms=TERM_ROWS):

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from pipeline.academics.checks import Prerequisite, impossible_cycles
 from pipeline.errors import Transient
-from pipeline.snapshot.checks import Prerequisite, impossible_cycles
 
 TWO = "student_id,course_id\n"
 MANY = TWO + "".join(f"s{n},c\n" for n in range(200))

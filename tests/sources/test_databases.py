@@ -9,10 +9,11 @@ import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
+from pipeline.data.schema import DATE, FLAG, NUMBER, TEXT, WHOLE
 from pipeline.demo import generate, write_sqlite
 from pipeline.errors import BadInput, Transient
-from pipeline.snapshot.schema import DATE, FLAG, NUMBER, TEXT, WHOLE
-from pipeline.sources import propose, redact
+from pipeline.redaction import redact
+from pipeline.sources import propose
 from pipeline.sources.database import Database
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from pipeline.data.coded import row_keys
+from pipeline.data.snapshot import Snapshot
 from pipeline.errors import BadInput
-from pipeline.snapshot.coded import row_keys
-from pipeline.snapshot.snapshot import Snapshot
 from pipeline.store import Store
 
 ROWS = pa.table(

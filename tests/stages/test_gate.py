@@ -20,9 +20,13 @@ def spoil(monkeypatch):
     def spoil(factor, when):
         fit = Ease.fit.__func__
 
-        def spoiled(cls, task, config):
-            model = fit(cls, task, config)
-            return replace(model, weights=model.weights * np.float32(factor)) if when(task, config) else model
+        def spoiled(cls, training_set, config):
+            model = fit(cls, training_set, config)
+            return (
+                replace(model, weights=model.weights * np.float32(factor))
+                if when(training_set, config)
+                else model
+            )
 
         monkeypatch.setattr(Ease, "fit", classmethod(spoiled))
 
@@ -34,7 +38,7 @@ def verdict(site):
 
 
 def test_a_ruined_challenger_is_rejected_and_the_incumbent_refitted(site, spoil):
-    spoil(-1, lambda task, config: config.regularisation == RUINED)
+    spoil(-1, lambda training_set, config: config.regularisation == RUINED)
     site.run()
     first = site.served
     site.new_day()
@@ -50,7 +54,7 @@ def test_a_better_challenger_is_promoted_and_stays_out_once_rolled_back(site, mo
     field = {name: MODELS[name] for name in ("popular", "fkgcf", "ease")}
     monkeypatch.setattr("pipeline.stages.planning.MODELS", field)
     # Against a baseline that knows nothing, the real models are clearly better.
-    monkeypatch.setattr(MODELS["popular"], "add_scores", lambda self, cohort, out: np.negative(out, out))
+    monkeypatch.setattr(MODELS["popular"], "add_scores", lambda self, batch, out: np.negative(out, out))
     site.set(models=CHEAP | {"fkgcf": CHEAP["fkgcf"] | {"alpha": 1, "neighbours": 1}})
     site.run(model="popular")
     site.run(model=None)
@@ -72,7 +76,7 @@ def test_a_better_challenger_is_promoted_and_stays_out_once_rolled_back(site, mo
 def test_old_weights_score_tonights_records_when_the_refit_fails(site, spoil):
     site.run()
     blocked = site.lists()["course_recommendations"][0][1]
-    spoil(np.nan, lambda task, config: task.path == ())
+    spoil(np.nan, lambda training_set, config: training_set.path == ())
     site.new_day()
     site.run("--set", f"blocked.course=[{blocked}]", as_of="2026-03-04")
     status = site.status()

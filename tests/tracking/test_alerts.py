@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.tracking.alerts import Monitoring, find_alerts
-from pipeline.tracking.summary import TREND_NIGHTS, Summary
+from pipeline.monitoring.alerts import Monitoring, find_alerts
+from pipeline.monitoring.summary import TREND_NIGHTS, Summary
 
 CALM = {"churn": 0.1, "fallback_rise": 0, "short_rise": 0}
 DRIFT = {"distance": 0.3, "period": "term A", "gainer": "C1", "arrived": False}

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.snapshot.catalogue import Items
-from pipeline.snapshot.cohort import History
-from pipeline.tracking.audit import POOLED, UNSTATED, Exposure, groupings
-from pipeline.tracking.lists import Lists
+from pipeline.academics.catalogue import Items
+from pipeline.academics.students import History
+from pipeline.monitoring.group_audit import POOLED, UNSTATED, Exposure, groupings
+from pipeline.monitoring.lists import Lists
 
 MAJORS = Items(pa.array(list("ABCD")), pa.array(["Art", "Biology", "Computing", "Drama"]), None, {}, "none")
 

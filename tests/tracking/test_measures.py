@@ -6,16 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from pipeline.academics.catalogue import Items, build_catalogue
+from pipeline.academics.grades import Grades
+from pipeline.data.schema import conform
+from pipeline.data.snapshot import Snapshot
+from pipeline.datasets.dataset import build_dataset
 from pipeline.demo import generate
 from pipeline.errors import BadInput
-from pipeline.snapshot.catalogue import Items, build_catalogue
-from pipeline.snapshot.dataset import build_dataset
-from pipeline.snapshot.grades import Grades
-from pipeline.snapshot.schema import conform
-from pipeline.snapshot.snapshot import Snapshot
-from pipeline.tracking.course_map import lay_out
-from pipeline.tracking.drift import Mix, distance, drift
-from pipeline.tracking.lists import Lists, change, demand, health
+from pipeline.monitoring.course_map import lay_out
+from pipeline.monitoring.drift import Mix, distance, drift
+from pipeline.monitoring.lists import Lists, change, demand, health
 
 IDS = pa.array([f"C{number:02}" for number in range(30)])
 

@@ -129,7 +129,7 @@ def test_a_fault_in_the_review_alerts_and_the_tables_still_go_out(simulated, mon
 
     night = Night(simulated[0], "faulty")
     monkeypatch.setattr(Monitor, "_audit", broken)
-    monkeypatch.setattr("pipeline.tracking.report.render", broken)
+    monkeypatch.setattr("pipeline.monitoring.report.render", broken)
     run_night(night, Request(as_of=DAYS[-1], model="ease"))
     current = night.settings.workdir / "tables/current"
     [alert] = night.need(Reviewed).alerts

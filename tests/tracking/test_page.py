@@ -10,13 +10,13 @@ import pytest
 from mlflow import MlflowClient
 from mlflow.artifacts import load_text
 
+from pipeline.monitoring.alerts import Alert
+from pipeline.monitoring.course_map import CourseMap
+from pipeline.monitoring.report import Page, render
 from pipeline.settings import load
 from pipeline.sources.findings import Finding
 from pipeline.stages.monitoring import Monitored
 from pipeline.stages.night import Evaluated, Night, Plan
-from pipeline.tracking.alerts import Alert
-from pipeline.tracking.course_map import CourseMap
-from pipeline.tracking.report import Page, render
 
 MARKUP = '"></title></svg><img src=x.png><b id=markup>R&D ' + "w" * 90
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

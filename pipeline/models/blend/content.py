@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
+from pipeline.academics.catalogue import Catalogue, Items
 from pipeline.kernels.neighbours import keep_top, product
 from pipeline.kernels.products import Rows, grouped_dots, offsets, owners, rows_of
-from pipeline.ranking.reasons import CODE, UNSAYABLE, Ground, either, in_common, shared_fact
-from pipeline.snapshot.catalogue import Catalogue, Items
+from pipeline.ranking.reasons import CODE, UNSAYABLE, ReasonLinks, either, in_common, shared_fact
 from pipeline.store import Store, step_name
 
 FACETS = {
@@ -78,7 +78,7 @@ class Content:
             np.divide(total, weight, out=mean, where=weight > 1e-3)
         return means
 
-    def ground(self, catalogue: Catalogue, target: str) -> Ground:
+    def ground(self, catalogue: Catalogue, target: str) -> ReasonLinks:
         items, nearest = catalogue.items[target], self.nearest
         wording = self.features[:, np.flatnonzero(self.facet >= list(FACETS).index("title"))]
         # Shared letters make a fair guess but no statement: Sociology is not like Biology.
@@ -90,7 +90,7 @@ class Content:
         codes = either(
             shared_fact(catalogue, target, nearest), np.where(alike, CODE["similar_content"], UNSAYABLE)
         )
-        return Ground.of(nearest, codes, target)
+        return ReasonLinks.of(nearest, codes, target)
 
 
 def _terms(texts: pa.Array, **splitting: Any) -> csr_array:

@@ -7,18 +7,18 @@ import numpy as np
 from scipy.sparse import eye_array
 from scipy.special import expit
 
+from pipeline.academics.students import StudentBatch
+from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.topk import top_k
 from pipeline.models.base import ModelConfig, Recommender
 from pipeline.models.blend.reranker import Reranker, Rerankers, Reranking, barring, stack, train
 from pipeline.models.blend.signals import Signals
 from pipeline.models.ease import Ease
-from pipeline.models.fkgcf import Fkgcf
-from pipeline.models.task import Task
+from pipeline.models.fkgcf.model import Fkgcf
+from pipeline.models.training_set import TrainingSet
 from pipeline.models.transitions import Transitions
 from pipeline.models.when.model import When
-from pipeline.ranking.reasons import CODE, Drivers, Ground
-from pipeline.snapshot.cohort import Cohort
-from pipeline.snapshot.dataset import Dataset
+from pipeline.ranking.reasons import CODE, Drivers, ReasonLinks
 
 MEMBERS: tuple[type[Recommender], ...] = (Ease, Transitions, When, Fkgcf)
 
@@ -43,43 +43,46 @@ class Blend(Recommender):
     config: Reranking
 
     @classmethod
-    def fit(cls, task: Task, config: BlendConfig) -> Self:
+    def fit(cls, training_set: TrainingSet, config: BlendConfig) -> Self:
         used = [
             model
             for model in MEMBERS
-            if model.name in config.members and not model.lacks(task.data, task.target)
+            if model.name in config.members and not model.lacks(training_set.data, training_set.target)
         ]
-        tuned = {model.name: task.tuned(model) for model in used}
+        tuned = {model.name: training_set.tuned(model) for model in used}
 
-        def signals(on: Task) -> Signals:
+        def signals(on: TrainingSet) -> Signals:
             fitted: list[Any] = [
                 on.fit(model, tuned[model.name]) if model in used else None for model in MEMBERS
             ]
             return Signals.fit(on, *fitted)
 
-        rerankers = task.learn(
-            Rerankers, lambda: train(task.inner, signals(task.inner.task), config.reranking), config, tuned
+        rerankers = training_set.learn(
+            Rerankers,
+            lambda: train(training_set.inner, signals(training_set.inner.training_set), config.reranking),
+            config,
+            tuned,
         )
-        return cls(task.target, task.popularity, signals(task), rerankers, config.reranking)
+        return cls(
+            training_set.target, training_set.popularity, signals(training_set), rerankers, config.reranking
+        )
 
-    def add_scores(self, cohort: Cohort, out: np.ndarray) -> None:
+    def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
         """With too little data for a reranker, the blend is EASE."""
-        self.signals.ease.add_scores(cohort, out)
+        self.signals.ease.add_scores(batch, out)
 
-    def top(self, cohort: Cohort, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    def top(self, batch: StudentBatch, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
         return (
-            self._rerank(cohort, standing, n)[:2]
-            if self.rerankers.known
-            else super().top(cohort, standing, n)
+            self._rerank(batch, standing, n)[:2] if self.rerankers.known else super().top(batch, standing, n)
         )
 
     def top_with_drivers(
-        self, cohort: Cohort, standing: np.ndarray, n: int, grounds: list[str]
+        self, batch: StudentBatch, standing: np.ndarray, n: int, reason_links: list[str]
     ) -> tuple[np.ndarray, np.ndarray, Drivers]:
         if not self.rerankers.known:
-            return super().top_with_drivers(cohort, standing, n, grounds)
-        items, chances, places, pools = self._rerank(cohort, standing, n)
-        cited = [*grounds, "popular"]
+            return super().top_with_drivers(batch, standing, n, reason_links)
+        items, chances, places, pools = self._rerank(batch, standing, n)
+        cited = [*reason_links, "popular"]
         credit = np.zeros((len(cited), *items.shape), np.float32)
         for reranker, features in pools:
             here = (places >= 0) & (places < features.shape[2])
@@ -88,12 +91,12 @@ class Blend(Recommender):
         return items, chances, dict(zip(cited, credit, strict=True))
 
     def _rerank(
-        self, cohort: Cohort, standing: np.ndarray, n: int
+        self, batch: StudentBatch, standing: np.ndarray, n: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[tuple[Reranker, np.ndarray]]]:
         """The lists, each pick's place among the candidates, and each reranker with its features."""
         signals, scores, known, new = (
             self.signals,
-            self.signals.scores(cohort),
+            self.signals.scores(batch),
             self.rerankers.known,
             self.rerankers.new,
         )
@@ -104,12 +107,12 @@ class Blend(Recommender):
         ]
         if new and unchosen.any():
             count = min(max(self.config.new_candidates, n), int(unchosen.sum()))
-            offers.append((new, top_k(signals.promise(cohort), count, barring(standing, ~unchosen))[0]))
+            offers.append((new, top_k(signals.promise(batch), count, barring(standing, ~unchosen))[0]))
         pools = [
             (
                 reranker,
                 stack(
-                    signals.features(cohort, scores, picks, new=reranker is new), reranker.names, picks.shape
+                    signals.features(batch, scores, picks, new=reranker is new), reranker.names, picks.shape
                 ),
             )
             for reranker, picks in offers
@@ -124,20 +127,20 @@ class Blend(Recommender):
         )
         return items, chances, places, pools
 
-    def grounds(self, data: Dataset) -> dict[str, Ground]:
-        signals, grounds = self.signals, {}
+    def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
+        signals, reason_links = self.signals, {}
         for member in (signals.ease, signals.transitions, signals.when, signals.fkgcf):
             if member and (self.rerankers.known or member is signals.ease):
-                grounds[member.name] = member.grounds(data)[member.name]
+                reason_links[member.name] = member.reason_links(data)[member.name]
         if not self.rerankers.known:
-            return grounds
-        grounds |= signals.related.grounds(data, self.target) | {
+            return reason_links
+        reason_links |= signals.related.reason_links(data, self.target) | {
             "content": signals.content.ground(data.catalogue, self.target)
         }
         if self.target == "course":
             itself = eye_array(len(self.popularity.counts), dtype=np.float32, format="csr")
-            grounds["retake"] = Ground.of(itself, CODE["retake"], "course", "unfinished")
-            grounds["requirement"] = Ground.of(
+            reason_links["retake"] = ReasonLinks.of(itself, CODE["retake"], "course", "unfinished")
+            reason_links["requirement"] = ReasonLinks.of(
                 data.catalogue.requirements.T.tocsr(), CODE["counts_toward_major"], "major", "declared"
             )
-        return grounds
+        return reason_links

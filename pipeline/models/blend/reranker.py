@@ -11,11 +11,11 @@ from pydantic import Field
 from scipy.special import expit
 
 from pipeline.config import Config
-from pipeline.kernels.eligibility import Standing
+from pipeline.kernels.eligibility import EligibilityCode
 from pipeline.kernels.topk import top_k
 from pipeline.models.blend.forest import Forest
 from pipeline.models.blend.signals import Features, Signals
-from pipeline.models.task import Trial
+from pipeline.models.training_set import Holdout
 from pipeline.ranking.lists import blocks
 
 FEWEST_HITS = 400
@@ -44,10 +44,10 @@ class Reranker:
     names: list[str]
     forest: Forest
 
-    def credit(self, features: np.ndarray, grounds: list[str]) -> np.ndarray:
+    def credit(self, features: np.ndarray, reason_links: list[str]) -> np.ndarray:
         """Grounds by rows: the log-odds that the features of each ground added."""
         cited = np.array([name.split(":")[0] for name in self.names])
-        return self.forest.credited(features, [cited == ground for ground in grounds])
+        return self.forest.credited(features, [cited == ground for ground in reason_links])
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def stack(features: Features, names: list[str], shape: tuple[int, ...]) -> np.nd
 
 
 def barring(standing: np.ndarray, items: np.ndarray) -> np.ndarray:
-    return np.where(items, np.int8(Standing.BLOCKED), standing)
+    return np.where(items, np.int8(EligibilityCode.BLOCKED), standing)
 
 
 class Examples:
@@ -148,31 +148,31 @@ def _logistic(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     return max(float(fitted.coef_[0, 0]), 0.1), float(fitted.intercept_[0])
 
 
-def train(trial: Trial, signals: Signals, config: Reranking) -> Rerankers:
-    held = trial.held.lengths
-    trial = trial.among(int(MOST_HELD_ROWS / held[held > 0].mean()) if held.any() else 0)
+def train(holdout: Holdout, signals: Signals, config: Reranking) -> Rerankers:
+    held = holdout.held.lengths
+    holdout = holdout.among(int(MOST_HELD_ROWS / held[held > 0].mean()) if held.any() else 0)
     # In the order of their hashes, the first students are a fair sample.
-    trial = trial.only(np.argsort(trial.cohort.key))
-    seed, unchosen = trial.task.workshop.seed, signals.popularity.counts == 0
+    holdout = holdout.only(np.argsort(holdout.students.key))
+    seed, unchosen = holdout.training_set.context.seed, signals.popularity.counts == 0
     random = np.random.default_rng(seed)
     known, pretended, really_new = (
         Examples(NEGATIVES_KEPT, seed),
         Examples(NEGATIVES_KEPT, seed),
         Examples(1, seed),
     )
-    for span, cohort, standing in blocks(trial.cohort, trial.task.data.catalogue, trial.rules):
-        chosen = trial.held[span].rows().matrix(len(unchosen)).astype(bool).toarray()
-        scores = signals.scores(cohort)
+    for span, batch, standing in blocks(holdout.students, holdout.training_set.data.catalogue, holdout.rules):
+        chosen = holdout.held[span].rows().matrix(len(unchosen)).astype(bool).toarray()
+        scores = signals.scores(batch)
         picks = signals.candidates(scores, barring(standing, unchosen), config.candidates)
-        known.add(signals.features(cohort, scores, picks), picks, chosen)
-        if not signals.content.features.nnz or trial.held.indptr[span.start] > MOST_FOR_NEW:
+        known.add(signals.features(batch, scores, picks), picks, chosen)
+        if not signals.content.features.nnz or holdout.held.indptr[span.start] > MOST_FOR_NEW:
             continue
-        promise = signals.promise(cohort)
+        promise = signals.promise(batch)
         as_new = chosen | (random.integers(256, size=standing.shape, dtype=np.uint8) < 256 * PRETENDED_NEW)
         for examples, items in ((pretended, as_new), (really_new, unchosen)):
             if items.any():
                 picks, _ = top_k(promise, config.new_candidates, barring(standing, ~items))
-                examples.add(signals.features(cohort, scores, picks, new=True), picks, chosen)
+                examples.add(signals.features(batch, scores, picks, new=True), picks, chosen)
     new = pretended.train(config, float(np.log(PRETENDED_NEW)), smallest_leaf=200)
     return Rerankers(known.train(config, 0, smallest_leaf=50), new and _calibrated(new, really_new))
 

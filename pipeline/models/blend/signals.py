@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from pipeline.kernels.eligibility import Standing
+from pipeline.academics.students import State, StudentBatch
+from pipeline.kernels.eligibility import EligibilityCode
 from pipeline.kernels.products import (
     Rows,
     add_sparse_sparse,
@@ -22,13 +23,12 @@ from pipeline.models.base import FALLBACK
 from pipeline.models.blend.content import FACETS, Content
 from pipeline.models.blend.traits import item_traits, two_steps, usual_order
 from pipeline.models.ease import Ease
-from pipeline.models.fkgcf import Fkgcf
+from pipeline.models.fkgcf.model import Fkgcf
 from pipeline.models.related import Related
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
 from pipeline.models.transitions import Transitions, next_shares
 from pipeline.models.when.model import When
 from pipeline.ranking.popularity import Popularity
-from pipeline.snapshot.cohort import Cohort, State
 
 DECAY = 0.7
 SHARES = {"ease:recent": 0.3, "transitions:recent": 0.2, "ease:all": 0.15, "when": 0.12, "fkgcf": 0.05}
@@ -56,33 +56,53 @@ class Signals:
 
     @classmethod
     def fit(
-        cls, task: Task, ease: Ease, transitions: Transitions | None, when: When | None, fkgcf: Fkgcf | None
+        cls,
+        training_set: TrainingSet,
+        ease: Ease,
+        transitions: Transitions | None,
+        when: When | None,
+        fkgcf: Fkgcf | None,
     ) -> "Signals":
-        catalogue = task.data.catalogue
-        content = Content.stored(task.workshop.store, catalogue.items[task.target])
-        related = Related.fit(replace(task.data, cohort=task.cohort), task.target)
-        links = {"two_steps": two_steps(task)} | ({"next": next_shares(task)} if transitions else {})
-        traits = item_traits(task, content) | ({"popular:order": usual_order(task)} if transitions else {})
-        if catalogue.requirements.nnz and task.target != "activity":
+        catalogue = training_set.data.catalogue
+        content = Content.stored(training_set.context.store, catalogue.items[training_set.target])
+        related = Related.fit(replace(training_set.data, students=training_set.students), training_set.target)
+        links = {"two_steps": two_steps(training_set)} | (
+            {"next": next_shares(training_set)} if transitions else {}
+        )
+        traits = item_traits(training_set, content) | (
+            {"popular:order": usual_order(training_set)} if transitions else {}
+        )
+        if catalogue.requirements.nnz and training_set.target != "activity":
             links["required"] = (
-                catalogue.requirements if task.target == "course" else catalogue.requirements.T.tocsr()
+                catalogue.requirements
+                if training_set.target == "course"
+                else catalogue.requirements.T.tocsr()
             )
         return cls(
-            task.target, task.popularity, ease, transitions, when, fkgcf, related, content, links, traits
+            training_set.target,
+            training_set.popularity,
+            ease,
+            transitions,
+            when,
+            fkgcf,
+            related,
+            content,
+            links,
+            traits,
         )
 
-    def scores(self, cohort: Cohort) -> Features:
+    def scores(self, batch: StudentBatch) -> Features:
         """The scores of each source of candidates, students by items."""
-        scores = {"popular:alike": self.popularity.scores(cohort), "ease:all": self.ease.scores(cohort)}
+        scores = {"popular:alike": self.popularity.scores(batch), "ease:all": self.ease.scores(batch)}
         for source, shares in self.related.shares.items():
-            add_sparse_sparse(self.related.evidence(cohort, source), rows_of(shares), scores["popular:alike"])
+            add_sparse_sparse(self.related.evidence(batch, source), rows_of(shares), scores["popular:alike"])
         if self.transitions:
-            scores["transitions:recent"] = self.transitions.scores(cohort)
-            scores["ease:recent"] = self.popularity.scores(cohort, FALLBACK)
+            scores["transitions:recent"] = self.transitions.scores(batch)
+            scores["ease:recent"] = self.popularity.scores(batch, FALLBACK)
             add_sparse_sparse(
-                cohort.choices(self.target).recent(DECAY), rows_of(self.ease.weights), scores["ease:recent"]
+                batch.choices(self.target).recent(DECAY), rows_of(self.ease.weights), scores["ease:recent"]
             )
-        return scores | {model.name: model.scores(cohort) for model in (self.when, self.fkgcf) if model}
+        return scores | {model.name: model.scores(batch) for model in (self.when, self.fkgcf) if model}
 
     def candidates(self, scores: Features, standing: np.ndarray, count: int) -> np.ndarray:
         """The best of each source in turn, none twice. Under `count` only when no more are eligible."""
@@ -92,26 +112,28 @@ class Signals:
         for name, quota in (quotas | {"popular:alike": count - sum(quotas.values())}).items():
             picks.append(top_k(scores[name], quota, standing)[0])
             students, places = np.nonzero(picks[-1] >= 0)
-            standing[students, picks[-1][students, places]] = Standing.IN_RECORD
+            standing[students, picks[-1][students, places]] = EligibilityCode.IN_RECORD
         return np.hstack(picks)
 
-    def promise(self, cohort: Cohort) -> np.ndarray:
+    def promise(self, batch: StudentBatch) -> np.ndarray:
         """A first guess from content alone, students by items, which picks the new items worth reranking."""
-        out = np.tile(self.traits["others"], (len(cohort), 1))
+        out = np.tile(self.traits["others"], (len(batch), 1))
         add_sparse_sparse(
-            unit(cohort.choices(self.target).recent(0.9)), rows_of(self._reverse["nearest"]), out
+            unit(batch.choices(self.target).recent(0.9)), rows_of(self._reverse["nearest"]), out
         )
         return out
 
-    def features(self, cohort: Cohort, scores: Features, picks: np.ndarray, *, new: bool = False) -> Features:
+    def features(
+        self, batch: StudentBatch, scores: Features, picks: np.ndarray, *, new: bool = False
+    ) -> Features:
         """For `new` items, only those that need nobody to have chosen the item."""
         choices, courses, items = (
-            cohort.choices(self.target),
-            cohort.choices("course"),
+            batch.choices(self.target),
+            batch.choices("course"),
             len(self.popularity.counts),
         )
         features = {name: trait[picks] for name, trait in self.traits.items()}
-        for name, rows, links in self._products(cohort):
+        for name, rows, links in self._products(batch):
             if not (new and name.startswith(NEEDS_CHOICES)):
                 features[name] = product_at(rows, rows_of(links), items, picks)
         for span, rows in (
@@ -127,9 +149,9 @@ class Signals:
         student = {
             "choices": choices.lengths,
             "courses": courses.lengths,
-            "level": cohort.level,
+            "level": batch.level,
             "mark": courses.mean(courses.mark, -1),
-            "gpa": np.nan_to_num(cohort.gpa, nan=-1),
+            "gpa": np.nan_to_num(batch.gpa, nan=-1),
             "taste": choices.mean(self.traits["popular:count"][choices.item], -1),
             "era": choices.mean(
                 np.where(choices.age == 0, self.traits["popular:trend"][choices.item], np.nan), -1
@@ -160,15 +182,15 @@ class Signals:
             features[f"best_by_{name}"] = found.max(axis=1, keepdims=True)
         return features
 
-    def _products(self, cohort: Cohort) -> Iterator[tuple[str, Rows, csr_array]]:
+    def _products(self, batch: StudentBatch) -> Iterator[tuple[str, Rows, csr_array]]:
         """The features that are a product of something in the record and a matrix of links."""
-        choices, history, links = cohort.choices(self.target), cohort.histories[self.target], self.links
+        choices, history, links = batch.choices(self.target), batch.histories[self.target], self.links
         yield "ease:two_steps", unit(choices.rows()), links["two_steps"]
-        yield "popular:group", self.popularity.members(cohort), self.popularity.by_group
+        yield "popular:group", self.popularity.members(batch), self.popularity.by_group
         for source, shares in self.related.shares.items():
             yield (
                 "popular:declared" if source == "declared" else f"related_{source}",
-                self.related.evidence(cohort, source),
+                self.related.evidence(batch, source),
                 shares,
             )
         yield (
@@ -178,10 +200,10 @@ class Signals:
         )
         yield "retake:passed", choices.rows(choices.state != State.FAILED), self._itself
         if "required" in links and self.target == "course":
-            yield "requirement", cohort.declared, links["required"]
-            yield "preferred_requirement", cohort.choices("major").rows(), links["required"]
+            yield "requirement", batch.declared, links["required"]
+            yield "preferred_requirement", batch.choices("major").rows(), links["required"]
         elif "required" in links:
-            yield "courses_required", cohort.choices("course").rows(), links["required"]
+            yield "courses_required", batch.choices("course").rows(), links["required"]
         if self.transitions:
             last, follows = choices.where(choices.age == 0).rows(), self.transitions.weights
             yield "ease:last", last, self.ease.weights

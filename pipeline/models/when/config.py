@@ -2,12 +2,12 @@
 
 from pydantic import Field, field_validator
 
-from pipeline.embeddings.corpus import Walks
-from pipeline.embeddings.skipgram import SkipGram
 from pipeline.errors import suggest
-from pipeline.graph.metapaths import parse
 from pipeline.models.base import ModelConfig
+from pipeline.models.when.corpus import Walks
 from pipeline.models.when.fusion import Kind
+from pipeline.models.when.metapaths import parse
+from pipeline.models.when.skipgram import SkipGram
 
 METAPATHS = {
     "course": ["SKS", "KUK", "KIK", "KTK", "SMS_3"],

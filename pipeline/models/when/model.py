@@ -5,24 +5,24 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.embeddings.corpus import Corpus
-from pipeline.embeddings.skipgram import Space, stored_space
-from pipeline.graph.metapaths import parse
-from pipeline.graph.network import TARGET_OF, Network
+from pipeline.academics.students import History, StudentBatch, group_means
+from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.neighbours import keep_top
 from pipeline.kernels.products import Rows
 from pipeline.models.base import Recommender, taken_together
 from pipeline.models.ratings import Scale
 from pipeline.models.related import Related
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
 from pipeline.models.when.config import WhenConfig
+from pipeline.models.when.corpus import Corpus
 from pipeline.models.when.fusion import Fusion
+from pipeline.models.when.metapaths import parse
+from pipeline.models.when.network import TARGET_OF, Network
 from pipeline.models.when.predictor import Loss
+from pipeline.models.when.skipgram import Space, stored_space
 from pipeline.models.when.training import Head, Training, with_bias
 from pipeline.models.when.views import student_views
-from pipeline.ranking.reasons import Ground
-from pipeline.snapshot.cohort import Cohort, History, group_means
-from pipeline.snapshot.dataset import Dataset
+from pipeline.ranking.reasons import ReasonLinks
 
 STUDENT_PRIOR, ITEM_PRIOR = 8, 4
 """A rating bias is drawn toward 0 as by this many ratings."""
@@ -53,17 +53,23 @@ class When(Recommender):
     rating: Head | None
 
     @classmethod
-    def fit(cls, task: Task, config: WhenConfig) -> Self:
+    def fit(cls, training_set: TrainingSet, config: WhenConfig) -> Self:
         def prepare() -> Training:
-            store = task.workshop.store
+            store = training_set.context.store
             return Training(
-                task,
-                [stored_space(store, corpus, config.skipgram) for corpus in corpora(task, config)],
+                training_set,
+                [stored_space(store, corpus, config.skipgram) for corpus in corpora(training_set, config)],
                 config,
             )
 
-        shared = config.metapaths[task.target], config.walks, config.skipgram, config.fusion, config.most_rows
-        return cls.fit_on(task.once(prepare, "when", shared), config)
+        shared = (
+            config.metapaths[training_set.target],
+            config.walks,
+            config.skipgram,
+            config.fusion,
+            config.most_rows,
+        )
+        return cls.fit_on(training_set.once(prepare, "when", shared), config)
 
     @classmethod
     def fit_on(cls, training: Training, config: WhenConfig) -> Self:
@@ -81,41 +87,45 @@ class When(Recommender):
         spaces = [_for_students(space) for space in training.spaces]
         return cls(training.target, training.popularity, spaces, training.fusion, ranking, graded, rating)
 
-    def fused(self, cohort: Cohort) -> np.ndarray:
+    def fused(self, batch: StudentBatch) -> np.ndarray:
         """Each gᵤ, and a last column that is 1 where the record says anything. Without it the model has no
         evidence, and the student's programme and level decide."""
-        views = student_views(self.spaces, cohort, self.fusion.biases.shape[1])
+        views = student_views(self.spaces, batch, self.fusion.biases.shape[1])
         return with_bias(
-            self.fusion(views), views.counts.any(axis=0) | (cohort.choices(self.target).lengths > 0)
+            self.fusion(views), views.counts.any(axis=0) | (batch.choices(self.target).lengths > 0)
         )
 
-    def add_scores(self, cohort: Cohort, out: np.ndarray) -> None:
-        self.ranking.add(cohort.choices(self.target).rows(), self.fused(cohort), out)
+    def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
+        self.ranking.add(batch.choices(self.target).rows(), self.fused(batch), out)
 
-    def ratings(self, cohort: Cohort) -> np.ndarray | None:
+    def ratings(self, batch: StudentBatch) -> np.ndarray | None:
         if not (self.graded and self.rating):
             return None
-        choices = cohort.choices(self.target)
+        choices = batch.choices(self.target)
         rated, scale = choices.where(~np.isnan(choices.rating)), self.graded.scale
         out = self.graded.student_bias(rated)[:, None] + (self.graded.item_bias + np.float32(scale.mean))
-        self.rating.add(self.graded.residuals(rated), self.fused(cohort), out)
+        self.rating.add(self.graded.residuals(rated), self.fused(batch), out)
         return out.clip(scale.low, scale.high)
 
-    def grounds(self, data: Dataset) -> dict[str, Ground]:
+    def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
         # To first order, choice j adds the dot product of the two whitened vectors to the score of i.
         factors = self.ranking.factors
         links = keep_top(lambda span: factors.items[span] @ factors.across, (len(factors.items),) * 2, 100)
         read = {TARGET_OF.get(parse(space.metapath).anchor) for space in self.spaces}
-        related = Related.fit(data, self.target).grounds(data, self.target)
+        related = Related.fit(data, self.target).reason_links(data, self.target)
         return {self.name: taken_together(data, self.target, links)} | {
             name: ground for name, ground in related.items() if ground.source in read
         }
 
 
-def corpora(task: Task, config: WhenConfig) -> list[Corpus]:
+def corpora(training_set: TrainingSet, config: WhenConfig) -> list[Corpus]:
     """The corpus of each of the target's metapaths that the data has edges for."""
-    networks = (Network.of(task.data, parse(name)) for name in config.metapaths[task.target])
-    return [Corpus(network, config.walks, task.workshop.seed) for network in networks if not network.lacking]
+    networks = (Network.of(training_set.data, parse(name)) for name in config.metapaths[training_set.target])
+    return [
+        Corpus(network, config.walks, training_set.context.seed)
+        for network in networks
+        if not network.lacking
+    ]
 
 
 def _biases(rated: History, scale: Scale, items: int) -> Graded:

@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.embeddings.skipgram import Space
+from pipeline.datasets.splits import sample
 from pipeline.kernels.neighbours import spans
 from pipeline.kernels.products import Rows, add_dense_dense
-from pipeline.models.task import Task
+from pipeline.models.training_set import TrainingSet
 from pipeline.models.when.config import WhenConfig
 from pipeline.models.when.fusion import learn
 from pipeline.models.when.predictor import Factors, Loss, factorise, regress
+from pipeline.models.when.skipgram import Space
 from pipeline.models.when.views import LeftOut, item_views
-from pipeline.snapshot.splits import sample
 
 REGRESSION_ROWS = 300_000
 RANKING_GAMMA = Loss(1, 2, 1, steps=2)
@@ -37,19 +37,23 @@ class Head:
 class Training:
     """The students that the predictor learns from and their fused vectors, shared by all tuning trials."""
 
-    def __init__(self, task: Task, spaces: list[Space], config: WhenConfig) -> None:
+    def __init__(self, training_set: TrainingSet, spaces: list[Space], config: WhenConfig) -> None:
         # The task remembers this object. Holding the task in turn would keep both in memory after the job.
-        self.target, self.popularity, self.is_inner = task.target, task.popularity, task.is_inner
-        self.items, self.spaces, self.seed = task.items, spaces, task.workshop.seed
-        active = task.choices.lengths > 0
-        most = int(active.sum() * config.most_rows / max(len(task.choices.item), 1))
-        students = sample(task.cohort.key, active, most, f"when-{self.seed}")
+        self.target, self.popularity, self.is_inner = (
+            training_set.target,
+            training_set.popularity,
+            training_set.is_inner,
+        )
+        self.items, self.spaces, self.seed = training_set.items, spaces, training_set.context.seed
+        active = training_set.choices.lengths > 0
+        most = int(active.sum() * config.most_rows / max(len(training_set.choices.item), 1))
+        students = sample(training_set.students.key, active, most, f"when-{self.seed}")
         # In the order of their hashes, the first students are a fair sample.
-        self.cohort = task.cohort[students[np.argsort(task.cohort.key[students])]]
-        self.choices, dimension = self.cohort.choices(task.target), config.skipgram.dimension
-        self.first = min(len(self.cohort), int(np.searchsorted(self.choices.indptr, REGRESSION_ROWS)))
-        self.views = LeftOut(spaces, self.cohort[0 : self.first], task.target, dimension)
-        items = item_views(spaces, task.target, task.items, dimension)
+        self.students = training_set.students[students[np.argsort(training_set.students.key[students])]]
+        self.choices, dimension = self.students.choices(training_set.target), config.skipgram.dimension
+        self.first = min(len(self.students), int(np.searchsorted(self.choices.indptr, REGRESSION_ROWS)))
+        self.views = LeftOut(spaces, self.students[0 : self.first], training_set.target, dimension)
+        items = item_views(spaces, training_set.target, training_set.items, dimension)
         self.chosen = self.choices.item[: self.choices.indptr[self.first]]
         self.fusion, item_fusion = learn(config.fusion, self.views, items, self.chosen, self.seed)
         self.item_vectors = item_fusion.quick(items)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.embeddings.skipgram import Space
-from pipeline.graph.metapaths import ITEM_NODE, parse
-from pipeline.graph.network import TARGET_OF, student_edges
+from pipeline.academics.students import StudentBatch
 from pipeline.kernels.products import add_sparse_dense
-from pipeline.snapshot.cohort import Cohort
+from pipeline.models.when.metapaths import ITEM_NODE, parse
+from pipeline.models.when.network import TARGET_OF, student_edges
+from pipeline.models.when.skipgram import Space
 
 
 @dataclass(frozen=True)
@@ -29,20 +29,20 @@ def item_views(spaces: list[Space], target: str, items: int, dimension: int) -> 
     return Views(sums, np.array(sums.any(axis=2), np.float32))
 
 
-def student_views(spaces: list[Space], cohort: Cohort, dimension: int) -> Views:
+def student_views(spaces: list[Space], batch: StudentBatch, dimension: int) -> Views:
     """A student is their neighbours, so a new student has a vector and no student's vector is stored."""
     views = Views(
-        np.zeros((len(spaces), len(cohort), dimension), np.float32),
-        np.zeros((len(spaces), len(cohort)), np.float32),
+        np.zeros((len(spaces), len(batch), dimension), np.float32),
+        np.zeros((len(spaces), len(batch)), np.float32),
     )
     for space, sums, counts in zip(spaces, views.sums, views.counts, strict=True):
         if "S" in space.vectors:
-            sums[:] = space.vectors["S"][cohort.position]
+            sums[:] = space.vectors["S"][batch.position]
             counts[:] = sums.any(axis=1)
             continue
         metapath = parse(space.metapath)
         edges, vectors = (
-            student_edges(cohort, metapath.anchor, metapath.weights),
+            student_edges(batch, metapath.anchor, metapath.weights),
             space.vectors[metapath.anchor],
         )
         edges = edges._replace(data=np.minimum(edges.data, 1))
@@ -54,14 +54,14 @@ def student_views(spaces: list[Space], cohort: Cohort, dimension: int) -> Views:
 class LeftOut:
     """Students' views without the choice being predicted, which would give the answer away."""
 
-    def __init__(self, spaces: list[Space], cohort: Cohort, target: str, dimension: int) -> None:
-        self.whole = student_views(spaces, cohort, dimension)
-        self.student = cohort.choices(target).student
+    def __init__(self, spaces: list[Space], batch: StudentBatch, target: str, dimension: int) -> None:
+        self.whole = student_views(spaces, batch, dimension)
+        self.student = batch.choices(target).student
         self.own = {}
         for place, space in enumerate(spaces):
             metapath = parse(space.metapath)
             if "S" not in space.vectors and TARGET_OF.get(metapath.anchor) == target:
-                edges = student_edges(cohort, metapath.anchor, metapath.weights)
+                edges = student_edges(batch, metapath.anchor, metapath.weights)
                 counted = np.minimum(edges.data, 1) * space.known[metapath.anchor][edges.indices, 0]
                 self.own[place] = space.vectors[metapath.anchor], edges.indices, counted
 

@@ -1,0 +1,115 @@
+"""One night's checked tables, named by their content."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pipeline.data.coded import Coded, row_keys, runs
+from pipeline.data.schema import LAYOUTS, RECORD_TABLES, Tables, conform
+from pipeline.errors import BadInput, check_format
+from pipeline.store import Store
+
+FORMAT = 1
+# Rows are sorted by student, so small row groups let one student be read without the rest.
+ROW_GROUP = 65_536
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tables: dict[str, pa.Table]
+    """The tables that have rows, sorted by their columns from left to right, with no row repeated."""
+    digest: str
+
+    @classmethod
+    def of(cls, tables: Tables) -> "Snapshot":
+        """From well-typed tables in any row order. Nothing is checked."""
+        conformed = {name: conform(name, table) for name, table in tables.items() if len(table)}
+        return cls.of_coded(
+            {
+                name: {column: Coded.of(table[column]) for column in table.column_names}
+                for name, table in conformed.items()
+            }
+        )
+
+    @classmethod
+    def of_coded(cls, given: Mapping[str, Mapping[str, Coded]]) -> "Snapshot":
+        tables, hashed = {}, sha256()
+        for name in (name for name in LAYOUTS if name in given):
+            columns = {
+                column: given[name][column] for column in LAYOUTS[name].schema.names if column in given[name]
+            }
+            order, starts = runs(row_keys(coded.codes for coded in columns.values()))
+            if not len(rows := order[starts]):
+                continue
+            decoded = {}
+            for column, coded in columns.items():
+                coded = coded.take(rows).compact()
+                if len(coded.values):
+                    described = [name, column, len(rows), coded.values.to_pylist()]
+                    hashed.update(json.dumps(described, default=str).encode())
+                    hashed.update(np.ascontiguousarray(coded.codes, "<i4").data)
+                    decoded[column] = coded.decode()
+            tables[name] = conform(name, pa.table(decoded))
+        return cls(tables, hashed.hexdigest()[:24])
+
+    def save(self, store: Store) -> None:
+        folder = f"snapshots/{self.digest}"
+        rows = {name: len(table) for name, table in self.tables.items()}
+        # An erasure leaves a snapshot under its name with fewer rows, so the name alone proves nothing.
+        if store.read_json(f"{folder}/manifest.json", {}).get("rows") == rows:
+            return
+        for name, table in self.tables.items():
+            with store.writing(f"{folder}/{name}.parquet") as file:
+                pq.write_table(table, file, row_group_size=ROW_GROUP)
+        store.write_json(f"{folder}/manifest.json", {"format": FORMAT, "digest": self.digest, "rows": rows})
+
+    @classmethod
+    def load(cls, store: Store, digest: str, students: Iterable[str] | None = None) -> "Snapshot":
+        """With `students`, the whole catalogue but only their rows, under the whole snapshot's digest."""
+        folder = f"snapshots/{digest}"
+        manifest = store.read_json(f"{folder}/manifest.json")
+        if manifest is None:
+            raise BadInput(f"Snapshot {digest} is not in the store. Extract the source again.")
+        check_format(f"Snapshot {digest}", manifest["format"], FORMAT)
+        theirs = None if students is None else _is_one_of(students)
+        tables = {
+            name: store.read_table(f"{folder}/{name}.parquet", filters=theirs if _personal(name) else None)
+            for name in manifest["rows"]
+        }
+        return cls({name: table for name, table in tables.items() if len(table)}, digest)
+
+    def records(self, student_ids: Iterable[str]) -> dict[str, dict[str, list[dict[str, Any]]]]:
+        """Each student's rows of the snapshot's record tables, ready for JSON. A stranger's are empty."""
+        names = [name for name in RECORD_TABLES if name in self.tables]
+        records: dict[str, dict[str, list]] = {
+            student: {name: [] for name in names} for student in student_ids
+        }
+        for name in names:
+            for row in self.tables[name].filter(_is_one_of(records)).to_pylist():
+                dates = {
+                    column: value.isoformat() for column, value in row.items() if isinstance(value, date)
+                }
+                records[row["student_id"]][name].append(row | dates)
+        return records
+
+    def without(self, student_ids: Iterable[str]) -> "Snapshot":
+        others = ~_is_one_of(student_ids)
+        return Snapshot.of(
+            {name: table.filter(others) if _personal(name) else table for name, table in self.tables.items()}
+        )
+
+
+def _personal(name: str) -> bool:
+    return "student_id" in LAYOUTS[name].required
+
+
+def _is_one_of(student_ids: Iterable[str]) -> pc.Expression:
+    return pc.field("student_id").isin(pa.array(list(student_ids), pa.string()))

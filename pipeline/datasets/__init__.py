@@ -1,0 +1,1 @@
+"""A snapshot in the form that models learn from, and its splits."""

@@ -1,1 +1,0 @@
-"""The expensive pure steps, each cached by its content: walks, skip-gram and TransE."""

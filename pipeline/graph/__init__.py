@@ -1,1 +1,0 @@
-"""The two graphs: WHEN's typed network with its metapaths, and FKGCF's knowledge graph."""

@@ -1,0 +1,1 @@
+"""Opening what an earlier release stored. No other folder knows of an earlier format."""

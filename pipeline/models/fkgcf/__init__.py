@@ -1,0 +1,1 @@
+"""FKGCF: item CF fused with TransE over the knowledge graph of the catalogue."""

@@ -1,0 +1,138 @@
+"""FKGCF (Xu, Jia, Shi and Zhang, 2021): item CF whose similarity is fused with that of a knowledge graph.
+
+sem(i, j) = 1 / (1 + ‖vᵢ - vⱼ‖) between TransE vectors, and fused = α · sem + (1 - α) · cosine.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array
+
+from pipeline.datasets.dataset import Dataset
+from pipeline.kernels.neighbours import cosine, keep_top, values_at
+from pipeline.kernels.products import entry_dots, rows_of
+from pipeline.kernels.semantic import closeness, fuse
+from pipeline.kernels.topk import top_k
+from pipeline.models.fkgcf.graph import KnowledgeGraph
+from pipeline.models.fkgcf.transe import TransE, stored_vectors
+from pipeline.models.itemknn import ItemKnn, ItemKnnConfig, rating_matrix
+from pipeline.models.ratings import Scale
+from pipeline.models.training_set import TrainingSet
+from pipeline.ranking.reasons import ReasonLinks, chosen_together, either, shared_fact
+from pipeline.store import Store, step_name
+
+SAMPLE_ROWS = 256
+
+
+class FkgcfConfig(ItemKnnConfig):
+    alpha: float = Field(0.03, ge=0, le=1)
+    """The knowledge graph's share of the fused similarity."""
+    rescale: bool = True
+    """Bring semantic similarity to the scale of the cosines before fusing. The paper does not."""
+    transe: TransE = TransE()
+    tune: dict[str, list[float]] = {"alpha": [0, 0.03, 0.1, 0.3, 0.6], "neighbours": [10, 30, 100, 300]}  # noqa: RUF012
+
+
+@dataclass(frozen=True)
+class Fkgcf(ItemKnn):
+    name = "fkgcf"
+    Config = FkgcfConfig
+
+    alpha: float
+
+    @classmethod
+    def fit(cls, training_set: TrainingSet, config: FkgcfConfig) -> Self:  # type: ignore[override]
+        matrix, vectors = rating_matrix(training_set), item_vectors(training_set, config)
+        alpha = config.alpha if vectors.any() else 0
+        name = step_name("similarity", matrix, vectors, alpha, config.neighbours, config.rescale)
+        weights = training_set.context.store.keep(
+            name,
+            csr_array,
+            lambda: _nearest(training_set.context.store, matrix, vectors, alpha, config).T.tocsr(),
+        )
+        return cls(
+            training_set.target, training_set.popularity, weights, Scale.of(training_set.choices), alpha
+        )
+
+    def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
+        links = self.weights.T.tocsr()
+        together, fact = (
+            chosen_together(data, self.target, links),
+            shared_fact(data.catalogue, self.target, links),
+        )
+        choices = self.evidence(data.students).matrix(links.shape[0])
+        mostly_cosine = (1 - self.alpha) * values_at(cosine(choices), links) >= links.data / 2
+        codes = np.where(mostly_cosine, either(together, fact), either(fact, together))
+        return {self.name: ReasonLinks.of(links, codes, self.target)}
+
+
+@dataclass(frozen=True)
+class Similar:
+    """Each item's nearest, and the two similarities that were fused, entry for entry."""
+
+    fused: csr_array
+    semantic: np.ndarray
+    """NaN where either item has no facts."""
+    cosine: np.ndarray
+
+
+def similar_items(training_set: TrainingSet, n: int) -> Similar:
+    config = training_set.tuned(Fkgcf)
+    assert isinstance(config, FkgcfConfig)
+    # Whatever was best for lists, a course that nobody has taken needs the graph to have neighbours.
+    config = config.changed(neighbours=n, alpha=max(config.alpha, 0.01))
+    nearest = training_set.fit(Fkgcf, config).weights.T.tocsr()
+    vectors = item_vectors(training_set, config)
+    known = np.array(vectors.any(axis=1))
+    both = np.repeat(known, np.diff(nearest.indptr)) & known[nearest.indices]
+    semantic = np.where(both, closeness(entry_dots(rows_of(nearest), vectors, vectors)), np.nan)
+    return Similar(nearest, semantic, values_at(cosine(rating_matrix(training_set)), nearest))
+
+
+def item_vectors(training_set: TrainingSet, config: FkgcfConfig) -> np.ndarray:
+    graph = KnowledgeGraph.of(training_set.data.catalogue.items[training_set.target])
+    return stored_vectors(training_set.context.store, graph, config.transe, training_set.context.seed)
+
+
+def _nearest(
+    store: Store, matrix: csr_array, vectors: np.ndarray, alpha: float, config: FkgcfConfig
+) -> csr_array:
+    """A pair with no cosine can be among the k nearest only if it is among the graph's own k nearest, which
+    all splits share. So sem is needed for few pairs."""
+    cosines, shape, k = cosine(matrix), (len(vectors), len(vectors)), config.neighbours
+    if not alpha:
+        return keep_top(cosines, shape, k)
+    near = store.keep(step_name("semantic", vectors, k), csr_array, lambda: _nearest_in_graph(vectors, k))
+    known = np.array(vectors.any(axis=1))
+    base, gain = _rescaling(matrix, vectors) if config.rescale else (0, 1)
+    mix = np.array([1 - alpha, alpha * gain, base], np.float32)
+
+    def fused(span: slice) -> np.ndarray:
+        block = cosines(span)
+        fuse(block, span.start, rows_of(near), vectors, known, mix)
+        return block
+
+    return keep_top(fused, shape, k)
+
+
+def _nearest_in_graph(vectors: np.ndarray, k: int) -> csr_array:
+    # One more coordinate lifts the dot product of any two known items above 0.
+    lifted = np.column_stack([vectors, vectors.any(axis=1) * np.float32(1.5)])
+    across = np.ascontiguousarray(lifted.T)
+    return keep_top(lambda span: lifted[span] @ across, (len(vectors), len(vectors)), k)
+
+
+def _rescaling(matrix: csr_array, vectors: np.ndarray) -> tuple[float, float]:
+    """sem is near 0.4 for any pair, while most cosines are under 0.1. Find what to subtract so that an
+    ordinary pair has none, and the factor that then makes near neighbours as near in both."""
+    known = np.flatnonzero(vectors.any(axis=1))
+    rows = known[:: -(-len(known) // SAMPLE_ROWS)]
+    semantic = closeness(vectors[rows] @ vectors[known].T)
+    base, cosines = float(np.median(semantic)), cosine(matrix)
+    sampled = np.concatenate([cosines(slice(row, row + 1)) for row in rows])
+    near_semantic, near_cosine = (
+        float(top_k(part, 11, above=0)[1][:, 1:].mean()) for part in (semantic - base, sampled)
+    )
+    return base, min(near_cosine / near_semantic, 1 / (1 - base)) if near_semantic and near_cosine else 1

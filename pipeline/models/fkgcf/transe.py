@@ -1,0 +1,95 @@
+"""PyKEEN's TransE (Bordes et al., 2013): h + r ≈ t, by L2 distance and a margin loss."""
+
+import threading
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from pipeline.config import Config
+from pipeline.models.fkgcf.graph import KnowledgeGraph
+from pipeline.store import Store, step_name
+
+_seeding = threading.Lock()
+
+
+class TransE(Config):
+    dimension: int = Field(100, ge=2, le=1024)
+    """The length of an entity's vector."""
+    epochs: int = Field(60, ge=1, le=10_000)
+    """Passes over the triples."""
+    batch_size: int | None = Field(None, ge=1)
+    """Triples in a step. By default 4,096, or a 24th of a graph too large for that."""
+    learning_rate: float = Field(0.02, gt=0, le=1)
+    """Adam's rate."""
+    margin: float = Field(1, gt=0)
+    """How much nearer a true triple should be than a corrupted one."""
+
+    def batch(self, graph: KnowledgeGraph) -> int:
+        """Each step updates every entity, so with a fixed batch the time would grow as the graph's square."""
+        return self.batch_size or max(4096, -(-len(graph.triples) // 24))
+
+
+def stored_vectors(store: Store, graph: KnowledgeGraph, config: TransE, seed: int) -> np.ndarray:
+    """The items' vectors: of unit length, and zero for an item of which nothing is known."""
+
+    def compute() -> np.ndarray:
+        if not len(graph.triples):
+            return np.zeros((graph.items, 1), np.float32)
+        vectors = train(graph, config, seed).entity_representations[0](indices=None).detach().numpy()
+        return vectors[: graph.items] * np.isin(np.arange(graph.items), graph.triples[:, ::2])[:, None]
+
+    return store.keep(step_name("transe", graph, config, seed), np.ndarray, compute)
+
+
+def train(graph: KnowledgeGraph, config: TransE, seed: int) -> Any:
+    """PyKEEN's model and loss under a plain loop, which spares its loop's cost for each epoch and triple."""
+    import pykeen.models
+    import torch
+    from pykeen.triples import KGInfo
+
+    torch.set_num_threads(1)
+    with _seeding:  # PyKEEN seeds the generator that all threads share.
+        model = pykeen.models.TransE(
+            triples_factory=KGInfo(graph.entities, graph.relations, create_inverse_triples=False),
+            embedding_dim=config.dimension,
+            scoring_fct_norm=2,
+            loss="marginranking",
+            loss_kwargs={"margin": config.margin},
+            random_seed=seed,
+        )
+    optimiser = torch.optim.Adam(model.get_grad_params(), lr=config.learning_rate, fused=True)
+    random, true = np.random.default_rng(seed), np.sort(_codes(graph.triples, graph))
+    for _ in range(config.epochs):
+        positives = graph.triples[random.permutation(len(true))]
+        pairs = np.stack([positives, corrupt(positives, graph, true, random)], axis=1)
+        for batch in torch.from_numpy(pairs).split(config.batch(graph)):
+            scores = model.score_hrt(batch.reshape(-1, 3)).view(-1, 2)
+            optimiser.zero_grad()
+            model.loss.process_slcwa_scores(scores[:, :1], scores[:, 1:]).backward()
+            optimiser.step()
+            model.post_parameter_update()
+    return model
+
+
+def corrupt(
+    triples: np.ndarray, graph: KnowledgeGraph, true: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """Each triple with another head or tail, so that it is not among the sorted codes `true`."""
+    negatives, todo = triples.copy(), np.arange(len(triples))
+    # Only a graph with nearly every possible triple outlasts the tries; what is left then teaches nothing.
+    for _ in range(50):
+        negatives[todo] = triples[todo]
+        negatives[todo, 2 * random.integers(2, size=len(todo))] = random.integers(
+            graph.entities, size=len(todo)
+        )
+        codes = _codes(negatives[todo], graph)
+        todo = todo[true[np.searchsorted(true, codes) % len(true)] == codes]
+        if not len(todo):
+            break
+    negatives[todo] = triples[todo]
+    return negatives
+
+
+def _codes(triples: np.ndarray, graph: KnowledgeGraph) -> np.ndarray:
+    return (triples[:, 0] * graph.relations + triples[:, 1]) * graph.entities + triples[:, 2]

@@ -1,1 +1,0 @@
-"""One night's input: its tables, their integer form, and the splits of it."""
