@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pipeline.academics.calendar import Calendar, in_progress_from
 from pipeline.academics.catalogue import CALENDARS, Catalogue, column_for
 from pipeline.academics.students import UNDATED, History, State, StudentBatch
-from pipeline.data.schema import RECORD_TABLES, TARGETS, Tables, conform, table_of
+from pipeline.data.schema import INTERACTIONS, TARGETS, Tables, conform, table_of
 from pipeline.errors import BadInput
 from pipeline.ids import distinct, keys, positions
 from pipeline.kernels.products import offsets
@@ -46,7 +46,7 @@ class PointInTime:
 
 
 def student_ids(tables: Tables) -> pa.Array:
-    return distinct(table_of(tables, name)["student_id"] for name in RECORD_TABLES)
+    return distinct(table_of(tables, name)["student_id"] for name in ("students", *INTERACTIONS))
 
 
 def owed_a_list(tables: Tables, ids: pa.Array) -> np.ndarray:
@@ -78,6 +78,7 @@ def encode(tables: Tables, ids: pa.Array, catalogue: Catalogue, point_in_time: P
     spend = _numbers(about["monthly_spend"], np.float64)
     banded = ~np.isnan(spend) & (len(catalogue.spending_edges) > 0)
     return StudentBatch(
+        ids=ids,
         histories=histories,
         now=point_in_time.now,
         position=np.arange(len(ids), dtype=np.int32),

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from pipeline.academics.catalogue import YEARS_OF_STUDY
 from pipeline.kernels.products import Rows, offsets, owners
@@ -99,6 +100,7 @@ class History:
 class StudentBatch:
     """Students in order of ID. A code of -1 and a NaN mean unknown."""
 
+    ids: pa.Array
     histories: dict[str, History]
     now: int | None
     """The day that lists are for, where enrolments are dated."""
@@ -117,9 +119,14 @@ class StudentBatch:
 
     def __getitem__(self, students: slice | np.ndarray) -> "StudentBatch":
         histories = {target: history[students] for target, history in self.histories.items()}
-        return StudentBatch(
-            histories, self.now, *(getattr(self, field.name)[students] for field in fields(self)[2:])
-        )
+        ids = self.ids[students] if isinstance(students, slice) else self.ids.take(students)
+        columns = {name: column[students] for name, column in self._columns().items()}
+        return replace(self, histories=histories, ids=ids, **columns)
+
+    def _columns(self) -> dict[str, Any]:
+        """The arrays that hold one value for each student."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
     def choices(self, target: str) -> History:
         return self.histories[target].choices

@@ -34,6 +34,8 @@ LAYOUTS = {
             "status": TEXT,
             "grade": TEXT,
             "rating": NUMBER,
+            "section_id": TEXT,
+            "credits": NUMBER,
         },
     ),
     "participations": Layout({"student_id": TEXT, "activity_id": TEXT}, {"term_id": TEXT, "joined_at": DATE}),
@@ -48,6 +50,11 @@ LAYOUTS = {
             "level": TEXT,
             "gpa": NUMBER,
             "monthly_spend": NUMBER,
+            "career": TEXT,
+            "campus": TEXT,
+            "graduates_on": DATE,
+            "load": NUMBER,
+            "catalog_year": WHOLE,
         },
     ),
     "courses": Layout(
@@ -61,22 +68,73 @@ LAYOUTS = {
             "level": TEXT,
             "active": FLAG,
             "repeatable": FLAG,
+            "number": TEXT,
         },
     ),
     "course_instructors": Layout({"course_id": TEXT, "instructor_id": TEXT}, {}),
     "course_tags": Layout({"course_id": TEXT, "relation": TEXT, "value": TEXT}, {}),
     "activities": Layout({"activity_id": TEXT}, {"title": TEXT, "category": TEXT, "active": FLAG}),
     "majors": Layout({"major_id": TEXT}, {"title": TEXT, "active": FLAG}),
-    "terms": Layout({"term_id": TEXT, "start_date": DATE}, {}),
-    "offerings": Layout({"course_id": TEXT, "term_id": TEXT}, {"seats_left": WHOLE}),
-    "prerequisites": Layout(
-        {"course_id": TEXT, "required_course_id": TEXT},
-        {"group": TEXT, "min_grade": TEXT, "concurrent": FLAG},
+    "terms": Layout(
+        {"term_id": TEXT, "start_date": DATE}, {"end_date": DATE, "registration_ends": DATE, "minor": FLAG}
     ),
-    "equivalences": Layout({"course_id": TEXT, "same_as_course_id": TEXT}, {}),
+    "offerings": Layout(
+        {"course_id": TEXT, "term_id": TEXT},
+        {
+            "seats_left": WHOLE,
+            "section_id": TEXT,
+            "component": TEXT,
+            "days": TEXT,
+            "start_time": TEXT,
+            "end_time": TEXT,
+        },
+    ),
+    "prerequisites": Layout(
+        {"course_id": TEXT},
+        {
+            "required_course_id": TEXT,
+            "group": TEXT,
+            "min_grade": TEXT,
+            "concurrent": FLAG,
+            "test_id": TEXT,
+            "min_score": NUMBER,
+        },
+    ),
+    "equivalences": Layout({"course_id": TEXT, "same_as_course_id": TEXT}, {"one_way": FLAG}),
     "requirements": Layout({"major_id": TEXT, "course_id": TEXT}, {}),
     # Columns that the operator names for the group audit. No model and no record reads this table.
     "audit": Layout({"student_id": TEXT, "attribute": TEXT, "value": TEXT}, {}),
+    "declarations": Layout({"student_id": TEXT, "major_id": TEXT}, {"catalog_year": WHOLE}),
+    "restrictions": Layout({"course_id": TEXT, "attribute": TEXT}, {"value": TEXT, "exclude": FLAG}),
+    "antirequisites": Layout({"course_id": TEXT, "barred_by_course_id": TEXT}, {}),
+    "test_scores": Layout({"student_id": TEXT, "test_id": TEXT, "score": NUMBER}, {}),
+    "overrides": Layout(
+        {"student_id": TEXT, "item_id": TEXT, "action": TEXT}, {"target": TEXT, "until": DATE}
+    ),
+    "degree_rules": Layout(
+        {"major_id": TEXT, "rule_id": TEXT},
+        {
+            "parent_rule_id": TEXT,
+            "title": TEXT,
+            "unit": TEXT,
+            "need": NUMBER,
+            "at_most": NUMBER,
+            "min_grade": TEXT,
+            "shares": FLAG,
+            "catalog_year": WHOLE,
+        },
+    ),
+    "rule_courses": Layout(
+        {"rule_id": TEXT},
+        {
+            "course_id": TEXT,
+            "subject": TEXT,
+            "number_from": WHOLE,
+            "number_to": WHOLE,
+            "tag": TEXT,
+            "exclude": FLAG,
+        },
+    ),
 }
 
 
@@ -95,7 +153,9 @@ TARGETS = {
     "activity": Target("activity_id", "activities", "participations", "joined_at"),
     "major": Target("major_id", "majors", "major_preferences", None),
 }
-RECORD_TABLES = ("students", *(target.interactions for target in TARGETS.values()))
+INTERACTIONS = tuple(target.interactions for target in TARGETS.values())
+RECORD_TABLES = ("students", *INTERACTIONS, "declarations", "test_scores", "overrides")
+"""The tables that make up a student's record."""
 
 
 def conform(name: str, table: pa.Table) -> pa.Table:

@@ -17,7 +17,7 @@ from pipeline.data.schema import LAYOUTS, RECORD_TABLES, Tables, conform
 from pipeline.errors import BadInput, check_format
 from pipeline.store import Store
 
-FORMAT = 1
+FORMAT = 2
 # Rows are sorted by student, so small row groups let one student be read without the rest.
 ROW_GROUP = 65_536
 
@@ -84,7 +84,8 @@ class Snapshot:
             name: store.read_table(f"{folder}/{name}.parquet", filters=theirs if _personal(name) else None)
             for name in manifest["rows"]
         }
-        return cls({name: table for name, table in tables.items() if len(table)}, digest)
+        # An earlier format has fewer columns.
+        return cls({name: conform(name, table) for name, table in tables.items() if len(table)}, digest)
 
     def records(self, student_ids: Iterable[str]) -> dict[str, dict[str, list[dict[str, Any]]]]:
         """Each student's rows of the snapshot's record tables, ready for JSON. A stranger's are empty."""
@@ -94,6 +95,7 @@ class Snapshot:
         }
         for name in names:
             for row in self.tables[name].filter(_is_one_of(records)).to_pylist():
+                row = {column: value for column, value in row.items() if value is not None}
                 dates = {
                     column: value.isoformat() for column, value in row.items() if isinstance(value, date)
                 }
