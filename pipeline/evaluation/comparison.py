@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from pipeline.datasets.dataset import Dataset
+from pipeline.datasets.splits import cut
 from pipeline.evaluation.measuring import STEPS, Evaluation, SplitMetrics, StoredDataset, measure_split
 from pipeline.evaluation.results import Estimate, Result
 from pipeline.models.registry import Recipe
@@ -121,6 +122,12 @@ def too_small(data: Dataset, target: str) -> str | None:
         f"it has {rows} usable rows of {students} students on {items} items, and evaluation needs "
         f"{FEWEST_ROWS} rows of {FEWEST_STUDENTS} students on {FEWEST_ITEMS} items"
     )
+
+
+def protocols_for(dataset: StoredDataset, target: str) -> list[str]:
+    """The protocols that the target's rows allow. The last one picks the champion."""
+    compared = dataset.training_set(target).sampled()
+    return ["kfold", "next"] if cut(compared.data, target) else ["kfold"]
 
 
 def compare(

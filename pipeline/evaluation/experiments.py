@@ -8,9 +8,8 @@ from pydantic import BaseModel
 
 from pipeline.config import Config
 from pipeline.datasets.dataset import Dataset
-from pipeline.datasets.splits import cut
 from pipeline.evaluation import preparation
-from pipeline.evaluation.comparison import Comparison, compare
+from pipeline.evaluation.comparison import Comparison, compare, protocols_for
 from pipeline.evaluation.measuring import Evaluation, StoredDataset
 from pipeline.evaluation.results import Result
 from pipeline.models.fkgcf.graph import KnowledgeGraph
@@ -132,13 +131,12 @@ def sweep(
     contests = {
         target: Comparison(
             recipes={str(place): variant.recipe for place, variant in enumerate(entries)},
-            protocols=["kfold", "next"] if cut(source.data, target) else ["kfold"],
+            protocols=protocols_for(source, target),
         )
         for target, entries in variants.items()
     }
-    left = preparation.unmeasured(source, contests, config)
-    preparation.embed(source, preparation.missing_embeddings(source, left, True, pool), pool)
-    preparation.embed_graphs(source, left, pool)
+    steps = preparation.pending_steps(source, contests, config, inner=True, pool=pool)
+    preparation.compute(source, steps, pool)
     return [
         Sweep(
             name=name,

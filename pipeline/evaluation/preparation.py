@@ -1,13 +1,18 @@
 """The expensive steps that a comparison will ask for, computed ahead of it and side by side."""
 
+import logging
+from collections.abc import Iterable
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from pydantic import BaseModel
 
 from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.measuring import Evaluation, StoredDataset, split_metrics_name
+from pipeline.models.base import ModelConfig
 from pipeline.models.fkgcf.model import Fkgcf, FkgcfConfig, item_vectors
+from pipeline.models.registry import MODELS
+from pipeline.models.steps import Stage, Step
 from pipeline.models.training_set import SAMPLE
 from pipeline.models.when.config import WhenConfig
 from pipeline.models.when.corpus import Corpus, Walks
@@ -16,6 +21,77 @@ from pipeline.models.when.model import corpora
 from pipeline.models.when.network import Network
 from pipeline.models.when.skipgram import SkipGram, space_name, stored_space
 from pipeline.parallel import Pool
+
+log = logging.getLogger(__name__)
+
+
+def pending_steps(
+    dataset: StoredDataset, comparisons: dict[str, Comparison], config: Evaluation, inner: bool, pool: Pool
+) -> list[Step]:
+    """What the full fit and every split will ask for and, if `inner`, their inner splits too. A quiet night
+    has none. Says in the log which parts of the methods lack their data."""
+    left = unmeasured(dataset, comparisons, config)
+    jobs = []
+    for target, comparison in left.items():
+        _note_gaps(dataset, target, comparison)
+        paths = [(), *((SAMPLE, split) for split in comparison.steps)]
+        jobs += [partial(_declared_steps, dataset, target, path, comparison, inner) for path in paths]
+    by_name = {step.name: step for steps in pool.map("plan", jobs) for step in steps}
+    return list(by_name.values())
+
+
+def compute(dataset: StoredDataset, steps: Iterable[Step], pool: Pool) -> None:
+    """Put the steps' results in the cache, stage after stage."""
+    largest_first = sorted(steps, key=lambda step: -step.size)
+    for stage in get_args(Stage):
+        pool.map(stage, [partial(_compute, dataset, step) for step in largest_first if step.stage == stage])
+
+
+def declared_parts(comparisons: dict[str, Comparison]) -> set[str]:
+    """Every metapath that the comparisons name, including those with nothing left to compute."""
+    return {
+        part
+        for target, comparison in comparisons.items()
+        for name, config in _configs(comparison)
+        for part in MODELS[name].parts(target, config)
+    }
+
+
+def _configs(comparison: Comparison) -> list[tuple[str, ModelConfig]]:
+    """Each model with each of its settings, once, whether it runs alone or as a member of another."""
+    found: list[tuple[str, ModelConfig]] = []
+    for recipe in comparison.recipes.values():
+        found += [entry for entry in recipe.configs.items() if entry not in found]
+    return found
+
+
+def _note_gaps(dataset: StoredDataset, target: str, comparison: Comparison) -> None:
+    gaps = {}
+    if "next" not in comparison.protocols:
+        gaps["the next protocol"] = "too few of its rows have an order in time"
+    for name, config in _configs(comparison):
+        gaps |= MODELS[name].gaps(dataset.data, target, config)
+    for part, reason in gaps.items():
+        log.info("Skipping %s for the %s target: %s.", part, target, reason)
+
+
+def _declared_steps(
+    dataset: StoredDataset, target: str, path: tuple[str, ...], comparison: Comparison, inner: bool
+) -> list[Step]:
+    training_set = dataset.training_set(target, path)
+    return [
+        step
+        for name, config in _configs(comparison)
+        for step in MODELS[name].steps(training_set, config, inner)
+    ]
+
+
+def _compute(dataset: StoredDataset, step: Step) -> None:
+    model = MODELS[step.model]
+    config = model.Config.model_validate(step.settings)
+    training_set = dataset.training_set(step.target, step.path, {step.model: config})
+    model.compute_step(training_set, config, step)
+
 
 C = TypeVar("C", bound=BaseModel)
 

@@ -14,6 +14,7 @@ from pipeline.datasets.dataset import Dataset
 from pipeline.errors import suggest
 from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of
 from pipeline.kernels.topk import top_k, top_of_products
+from pipeline.models.steps import Step
 from pipeline.ranking.popularity import Popularity
 from pipeline.ranking.reasons import Drivers, ReasonLinks, chosen_together, either, shared_fact
 
@@ -67,6 +68,10 @@ class ModelConfig(Config):
 class Recommender(ABC):
     name: ClassVar[str]
     Config: ClassVar[type[ModelConfig]] = ModelConfig
+    nightly: ClassVar[bool] = False
+    """Compared every night. The others are compared when tuning is redone, or as the champion."""
+    aliased: ClassVar[bool] = False
+    """Registered under an alias of its own name, whether or not it is the champion."""
 
     target: str
     popularity: Popularity
@@ -79,6 +84,31 @@ class Recommender(ABC):
     def lacks(cls, data: Dataset, target: str) -> str | None:
         """Why the model cannot run on this data, if it cannot."""
         return None
+
+    @classmethod
+    def gaps(cls, data: Dataset, target: str, config: Any) -> dict[str, str]:
+        """The parts of the model that it will run without, each with the reason."""
+        return {}
+
+    @classmethod
+    def steps(cls, training_set: "TrainingSet", config: Any, inner: bool) -> list[Step]:
+        """The expensive work that a fit will ask for. With `inner`, it will fit on the inner split too."""
+        return []
+
+    @classmethod
+    def compute_step(cls, training_set: "TrainingSet", config: Any, step: Step) -> None:
+        """Put the result of one of the model's own steps in the cache."""
+        raise NotImplementedError(f"{cls.name} declares steps, and must define compute_step.")
+
+    @classmethod
+    def parts(cls, target: str, config: Any) -> list[str]:
+        """Every `part` that the model's steps could have under these settings."""
+        return []
+
+    @property
+    def gives_chances(self) -> bool:
+        """Whether a score is the estimated chance that the student chooses the item."""
+        return False
 
     @abstractmethod
     def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:

@@ -13,6 +13,7 @@ from pipeline.models.training_set import TrainingSet
 @dataclass(frozen=True)
 class Popular(Recommender):
     name = "popular"
+    nightly = True
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: ModelConfig) -> Self:

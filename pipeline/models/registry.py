@@ -20,6 +20,10 @@ from pipeline.models.when.model import When
 # Simplest first: of two that score the same, the earlier is published.
 _ALL: list[type[Recommender]] = [Popular, ItemKnn, UserKnn, Ease, Transitions, Fkgcf, When, Blend]
 MODELS = {model.name: model for model in _ALL}
+EVERY_NIGHT = [model.name for model in _ALL if model.nightly]
+ALIASED = [model.name for model in _ALL if model.aliased]
+ALWAYS = [Popular.name, Fkgcf.name]
+"""Compared even when the operator names a model: the baseline, and the source of similar courses."""
 
 _sections: dict[str, Any] = {
     name: (model.Config, model.Config.model_validate({})) for name, model in MODELS.items()

@@ -37,6 +37,7 @@ class BlendConfig(ModelConfig):
 class Blend(Recommender):
     name = "blend"
     Config = BlendConfig
+    aliased = True
 
     signals: Signals
     rerankers: Rerankers
@@ -66,6 +67,10 @@ class Blend(Recommender):
         return cls(
             training_set.target, training_set.popularity, signals(training_set), rerankers, config.reranking
         )
+
+    @property
+    def gives_chances(self) -> bool:
+        return self.rerankers.known is not None
 
     def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
         """With too little data for a reranker, the blend is EASE."""

@@ -19,7 +19,9 @@ from pipeline.models.fkgcf.graph import KnowledgeGraph
 from pipeline.models.fkgcf.transe import TransE, stored_vectors
 from pipeline.models.itemknn import ItemKnn, ItemKnnConfig, rating_matrix
 from pipeline.models.ratings import Scale
+from pipeline.models.steps import Step
 from pipeline.models.training_set import TrainingSet
+from pipeline.packing import digest
 from pipeline.ranking.reasons import ReasonLinks, chosen_together, either, shared_fact
 from pipeline.store import Store, step_name
 
@@ -39,6 +41,8 @@ class FkgcfConfig(ItemKnnConfig):
 class Fkgcf(ItemKnn):
     name = "fkgcf"
     Config = FkgcfConfig
+    nightly = True
+    aliased = True
 
     alpha: float
 
@@ -55,6 +59,36 @@ class Fkgcf(ItemKnn):
         return cls(
             training_set.target, training_set.popularity, weights, Scale.of(training_set.choices), alpha
         )
+
+    @classmethod
+    def gaps(cls, data: Dataset, target: str, config: FkgcfConfig) -> dict[str, str]:
+        if len(KnowledgeGraph.of(data.catalogue.items[target]).triples):
+            return {}
+        return {"TransE": "its items share no facts, so FKGCF is item CF"}
+
+    @classmethod
+    def steps(cls, training_set: TrainingSet, config: FkgcfConfig, inner: bool) -> list[Step]:
+        target = training_set.target
+        # The knowledge graph holds no student, so every split shares one TransE.
+        transe = Step(
+            name=digest("transe", target, config.transe),
+            stage="transe",
+            model=cls.name,
+            settings=config.model_dump(mode="json"),
+            target=target,
+        )
+        name = digest("similarity", target, training_set.path, config)
+        similarity = transe.model_copy(
+            update={"name": name, "stage": "similarity", "path": training_set.path}
+        )
+        return [transe, similarity]
+
+    @classmethod
+    def compute_step(cls, training_set: TrainingSet, config: FkgcfConfig, step: Step) -> None:
+        if step.stage == "transe":
+            item_vectors(training_set, config)
+        else:
+            training_set.fitted(cls)
 
     def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
         links = self.weights.T.tocsr()

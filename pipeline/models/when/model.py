@@ -12,14 +12,15 @@ from pipeline.kernels.products import Rows
 from pipeline.models.base import Recommender, taken_together
 from pipeline.models.ratings import Scale
 from pipeline.models.related import Related
+from pipeline.models.steps import Step
 from pipeline.models.training_set import TrainingSet
 from pipeline.models.when.config import WhenConfig
 from pipeline.models.when.corpus import Corpus
 from pipeline.models.when.fusion import Fusion
-from pipeline.models.when.metapaths import parse
+from pipeline.models.when.metapaths import RELATIONS, parse
 from pipeline.models.when.network import TARGET_OF, Network
 from pipeline.models.when.predictor import Loss
-from pipeline.models.when.skipgram import Space, stored_space
+from pipeline.models.when.skipgram import Space, space_name, stored_space
 from pipeline.models.when.training import Head, Training, with_bias
 from pipeline.models.when.views import student_views
 from pipeline.ranking.reasons import ReasonLinks
@@ -45,6 +46,8 @@ class Graded:
 class When(Recommender):
     name = "when"
     Config = WhenConfig
+    nightly = True
+    aliased = True
 
     spaces: list[Space]
     fusion: Fusion
@@ -87,6 +90,38 @@ class When(Recommender):
         spaces = [_for_students(space) for space in training.spaces]
         return cls(training.target, training.popularity, spaces, training.fusion, ranking, graded, rating)
 
+    @classmethod
+    def gaps(cls, data: Dataset, target: str, config: WhenConfig) -> dict[str, str]:
+        networks = {name: Network.of(data, parse(name)) for name in config.metapaths[target]}
+        return {
+            name: f"it needs {RELATIONS[network.lacking[0]]}"
+            for name, network in networks.items()
+            if network.lacking
+        }
+
+    @classmethod
+    def steps(cls, training_set: TrainingSet, config: WhenConfig, inner: bool) -> list[Step]:
+        """Walks and an embedding for each space that is not in the cache. Splits that leave a metapath's
+        edges alone share its space."""
+        steps = _missing_spaces(training_set, config)
+        if inner:
+            steps += _missing_spaces(training_set.inner.training_set, config)
+        return steps
+
+    @classmethod
+    def compute_step(cls, training_set: TrainingSet, config: WhenConfig, step: Step) -> None:
+        assert step.part
+        network = Network.of(training_set.data, parse(step.part))
+        corpus = Corpus(network, config.walks, training_set.context.seed)
+        if step.stage == "walks":
+            corpus.stored_sentences(training_set.context.store, step.block)
+        else:
+            stored_space(training_set.context.store, corpus, config.skipgram)
+
+    @classmethod
+    def parts(cls, target: str, config: WhenConfig) -> list[str]:
+        return config.metapaths[target]
+
     def fused(self, batch: StudentBatch) -> np.ndarray:
         """Each gᵤ, and a last column that is 1 where the record says anything. Without it the model has no
         evidence, and the student's programme and level decide."""
@@ -126,6 +161,31 @@ def corpora(training_set: TrainingSet, config: WhenConfig) -> list[Corpus]:
         for network in networks
         if not network.lacking
     ]
+
+
+def _missing_spaces(training_set: TrainingSet, config: WhenConfig) -> list[Step]:
+    steps = []
+    for corpus in corpora(training_set, config):
+        name = space_name(corpus, config.skipgram)
+        if training_set.context.store.exists(name):
+            continue
+        metapath = corpus.network.metapath
+        embedding = Step(
+            name=name,
+            stage="embedding",
+            part=metapath.name,
+            size=corpus.blocks,
+            model=When.name,
+            settings=config.model_dump(mode="json"),
+            target=training_set.target,
+            # A metapath without students is the same in every split, which then need not be rebuilt.
+            path=training_set.path if "S" in metapath.nodes else (),
+        )
+        steps.append(embedding)
+        for block in range(corpus.blocks):
+            walks = {"name": f"{corpus.key}/{block}", "stage": "walks", "block": block, "size": 1}
+            steps.append(embedding.model_copy(update=walks))
+    return steps
 
 
 def _biases(rated: History, scale: Scale, items: int) -> Graded:

@@ -1,0 +1,51 @@
+"""The steps that models declare are the expensive ones that their fits then ask for."""
+
+import logging
+
+import pytest
+
+from pipeline.evaluation.comparison import Comparison, compare
+from pipeline.evaluation.measuring import Evaluation, StoredDataset
+from pipeline.evaluation.preparation import compute, declared_parts, pending_steps
+from pipeline.packing import pack
+from pipeline.parallel import Pool
+from tests.worlds import World, planted, recipe
+
+EXPENSIVE = ("walks", "embedding", "transe", "similarity")
+
+
+@pytest.fixture
+def dataset():
+    rows = planted(60)
+    rows["course_instructors"] = [row | {"instructor_id": row["course_id"][0]} for row in rows["courses"]]
+    world = World(rows)
+    world.context.store.write("dataset", pack(world.data))
+    return StoredDataset(world.context, "dataset")
+
+
+@pytest.fixture
+def comparisons():
+    recipes = {"when": recipe("when", metapaths={"course": ["SKS", "KIK", "SAS"]}), "fkgcf": recipe("fkgcf")}
+    return {"course": Comparison(recipes=recipes, protocols=["next"])}
+
+
+def cached(dataset):
+    return {stage: dataset.context.store.names(f"cache/{stage}") for stage in EXPENSIVE}
+
+
+def test_a_comparison_finds_every_expensive_step_done_and_leaves_none_pending(dataset, comparisons):
+    compute(dataset, pending_steps(dataset, comparisons, Evaluation(), True, Pool(1)), Pool(1))
+    prepared = cached(dataset)
+    assert all(prepared.values())
+    compare(dataset, comparisons, Evaluation(), Pool(1))
+    assert cached(dataset) == prepared
+    assert pending_steps(dataset, comparisons, Evaluation(), True, Pool(1)) == []
+
+
+def test_splits_share_what_holds_no_student_and_gaps_are_logged(dataset, comparisons, caplog):
+    with caplog.at_level(logging.INFO):
+        steps = pending_steps(dataset, comparisons, Evaluation(), False, Pool(1))
+    assert sorted(step.part for step in steps if step.stage == "embedding") == ["KIK", "SKS", "SKS"]
+    assert sum(step.stage == "transe" for step in steps) == 1
+    assert declared_parts(comparisons) == {"SKS", "KIK", "SAS"}
+    assert "Skipping SAS for the course target: it needs participations." in caplog.text
