@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+import pyarrow as pa
 
+from pipeline.ranking.reasons import CODE
 from pipeline.ranking.student_rows import StudentRows
 
 SPARE_CANDIDATES = 20
@@ -37,3 +39,21 @@ class Candidates(StudentRows):
     """What the model has to say for the item, as a position in `REASONS`."""
     because: np.ndarray
     """The item that the reason cites, as a position among all targets' items, or -1."""
+    supporters: np.ndarray
+    """How many students a reason of popularity rests on; 0 for any other reason."""
+
+    @staticmethod
+    def blank(ids: pa.Array, places: int) -> "Candidates":
+        """Rows in which no place is filled."""
+        shape = (len(ids), places)
+        return Candidates(
+            ids=ids,
+            items=np.full(shape, -1, np.int32),
+            scores=np.zeros(shape, np.float32),
+            chances=np.full(shape, np.nan, np.float32),
+            conditional=np.zeros(shape, bool),
+            priority=np.full(shape, Priority.ORDINARY, np.int8),
+            reason_codes=np.full(shape, CODE["available"], np.int8),
+            because=np.full(shape, -1, np.int32),
+            supporters=np.zeros(shape, np.int32),
+        )

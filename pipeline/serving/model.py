@@ -8,56 +8,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.academics.catalogue import Catalogue
-from pipeline.academics.eligibility import Eligibility
-from pipeline.academics.record import PointInTime, encode, owed_a_list
+from pipeline.academics.record import encode, owed_a_list
 from pipeline.academics.students import StudentBatch
 from pipeline.data.schema import TARGETS, Tables
-from pipeline.errors import NexttermError, check_format
-from pipeline.models.base import Recommender
-from pipeline.models.registry import MODELS
-from pipeline.packing import pack, unpack
+from pipeline.errors import check_format
+from pipeline.ranking.candidates import SPARE_CANDIDATES, Candidates
 from pipeline.ranking.lists import blocks
-from pipeline.ranking.reasons import ReasonLinks, find_reasons
+from pipeline.ranking.needs import DegreeNeeds
+from pipeline.ranking.reasons import find_reasons
+from pipeline.serving.columns import list_schema
+from pipeline.serving.lists import Lists, final_lists
+from pipeline.serving.parts import FORMAT, FittedModel, TermRules
+from pipeline.serving.scoring import BrokenModel, best_items
 from pipeline.serving.wording import Wording
 
-FORMAT = 2
-
-
-class BrokenModel(NexttermError):
-    """A fit that failed, or whose scores are not numbers."""
-
-
-@dataclass(frozen=True)
-class FittedModel:
-    """What a fit leaves behind. It holds no student."""
-
-    format: int
-    name: str
-    state: np.ndarray
-    """The model, packed, since its type is known only once `name` has been read."""
-    reason_links: dict[str, ReasonLinks]
-    catalogue: Catalogue
-
-    @classmethod
-    def of(
-        cls, model: Recommender, reason_links: dict[str, ReasonLinks], catalogue: Catalogue
-    ) -> "FittedModel":
-        return cls(FORMAT, model.name, np.frombuffer(pack(model), np.uint8), reason_links, catalogue)
-
-    @cached_property
-    def model(self) -> Recommender:
-        return unpack(MODELS[self.name], self.state.tobytes())
-
-
-@dataclass(frozen=True)
-class TermRules:
-    """What may change from night to night while the weights stay."""
-
-    rules: Eligibility
-    point_in_time: PointInTime
-    term: str | None
-    top_n: int
+__all__ = ["FORMAT", "BrokenModel", "FittedModel", "Lists", "ServingModel", "Stamp", "TermRules"]
 
 
 @dataclass(frozen=True)
@@ -95,6 +60,39 @@ class ServingModel:
     @property
     def target(self) -> str:
         return self.term_rules.rules.target
+
+    def candidates(self, batch: StudentBatch, n: int | None = None) -> Candidates:
+        """Each student's best n eligible items. By default, enough for lists, plans and schedules."""
+        n = n or self.term_rules.top_n + SPARE_CANDIDATES * (self.target == "course")
+        rules = self.term_rules.rules
+        found = [
+            best_items(self.fitted_model, block, codes, n)
+            for _, block, codes in blocks(batch, self.fitted_model.catalogue, rules)
+        ]
+        return Candidates.join(found or [Candidates.blank(batch.ids, n)])
+
+    def lists(self, batch: StudentBatch, candidates: Candidates, needs: DegreeNeeds | None = None) -> Lists:
+        """The final lists. All the arguments are for the same students, in the same order."""
+        candidates.check_students(batch.ids)
+        return final_lists(candidates, self.term_rules.top_n)
+
+    def list_table(self, lists: Lists, stamp: Stamp) -> pa.Table:
+        """A row for each listed item, in the columns of `list_schema`."""
+        listed = lists.items >= 0
+        ranked = Recommendations(
+            lists.items, lists.scores, lists.conditional, lists.reason_codes, lists.because
+        )
+        table = self.table(lists.ids, ranked, stamp)
+        schema = list_schema(self.target)
+        columns = {name: table[name] for name in table.column_names} | {
+            "title": self.fitted_model.catalogue.items[self.target].titles.take(lists.items[listed]),
+            "chance": pa.array(lists.chances[listed], from_pandas=True),
+            "first_listed": table["as_of"],
+            "crowded": np.zeros(len(table), bool),
+        }
+        return pa.table(
+            [columns.get(name, pa.nulls(len(table))) for name in schema.names], schema.names
+        ).cast(schema)
 
     def recommend(self, batch: StudentBatch) -> Recommendations:
         fitted_model, model, n = self.fitted_model, self.fitted_model.model, self.term_rules.top_n
