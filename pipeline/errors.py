@@ -1,4 +1,4 @@
-"""The two kinds of failure, told apart by whether a retry can help.
+"""The kinds of failure, told apart by whether a retry can help.
 
 Messages reach logs, Airflow and MLflow, so they never hold a student ID or a secret.
 """
@@ -21,6 +21,12 @@ class BadInput(NexttermError):
 
 class Transient(NexttermError):
     """A late export, a held lock or a service that is down."""
+
+
+class Damaged(NexttermError):
+    """A stored file that is missing, or no longer holds what was written."""
+
+    exit_status = 2
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

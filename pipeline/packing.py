@@ -12,12 +12,16 @@ from functools import cache
 from hashlib import sha256
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
 import safetensors.numpy
 from pydantic import BaseModel
+from safetensors import SafetensorError
 from scipy.sparse import csr_array
+
+from pipeline.errors import Damaged
 
 T = TypeVar("T")
 Read = Callable[[Any, Any], Any]
@@ -30,14 +34,36 @@ _hints = cache(get_type_hints)
 def pack(value: Any) -> bytes:
     arrays: dict[str, np.ndarray] = {}
     tree = json.dumps(_flatten(value, arrays))
-    return safetensors.numpy.save({**arrays, "tree": np.frombuffer(tree.encode(), np.uint8)})
+    arrays["tree"] = np.frombuffer(tree.encode(), np.uint8)
+    arrays["checksum"] = np.array([_checksum(arrays)], np.uint32)
+    return safetensors.numpy.save(arrays)
 
 
 def unpack(kind: type[T], data: bytes, upgrades: Mapping[type, Upgrade] | None = None) -> T:
     """`upgrades` turns the fields that an earlier release stored into today's, class by class."""
-    arrays = safetensors.numpy.load(data)
+    arrays = checked_arrays(data)
     tree = json.loads(arrays["tree"].tobytes())
     return _Reader(arrays, upgrades or {}).read(kind, tree)
+
+
+def checked_arrays(data: bytes) -> dict[str, np.ndarray]:
+    """The arrays in packed bytes. Raises `Damaged` unless they are as they were written."""
+    try:
+        arrays = safetensors.numpy.load(data)
+    except SafetensorError:
+        raise Damaged("it is cut short or overwritten") from None
+    written = arrays.pop("checksum", None)
+    if written is not None and written[0] != _checksum(arrays):
+        raise Damaged("its checksum is wrong")
+    return arrays
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> int:
+    checksum = 0
+    for name, array in sorted(arrays.items()):
+        checksum = crc32(f"{name}{array.dtype}{array.shape}".encode(), checksum)
+        checksum = crc32(array.data, checksum)
+    return checksum
 
 
 def digest(*values: Any) -> str:

@@ -1,16 +1,21 @@
 """Independent jobs on Dask: this process's threads, or an existing cluster."""
 
 import ctypes
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 
 from pipeline.errors import Transient
 
 WORKER_SECONDS = 300
+"""How long a cluster may take to start its first worker."""
+LOST_SECONDS = 60
+POLL_SECONDS = 0.1
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many jobs are finished, and how many there are."""
@@ -31,39 +36,39 @@ class Pool:
         if not jobs:
             return []
         self.progress(label, 0, len(jobs))
-        results = dict((self._on_cluster if self.scheduler else self._on_threads)(label, jobs))
-        return [results[place] for place in range(len(jobs))]
+        if self.scheduler:
+            return self._on_cluster(label, jobs)
+        return self._on_threads(label, jobs)
 
-    def _on_threads(self, label: str, jobs: Sequence[Callable[[], T]]) -> Iterator[tuple[int, T]]:
+    def _on_threads(self, label: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
         import dask.threaded
-        from dask.callbacks import Callback
         from dask.system import CPU_COUNT
 
-        finished = iter(range(1, len(jobs) + 1))
-        # Dask picks its own order among ready tasks, so each task takes the next job in ours.
-        waiting = iter(enumerate(jobs))
+        finished = count(1)
 
-        def run_next() -> tuple[int, T]:
-            place, job = next(waiting)
-            return place, _tidily(job)
+        def run(job: Callable[[], T]) -> T:
+            result = _freeing_memory(job)
+            self.progress(label, next(finished), len(jobs))
+            return result
 
-        graph = {f"{label}-{place}": (run_next,) for place in range(len(jobs))}
-        report = Callback(posttask=lambda *_: self.progress(label, next(finished), len(jobs)))
+        # Of independent tasks, Dask starts the one with the greatest key first.
+        graph = {f"{label}-{len(jobs) - place:09}": (partial(run, job),) for place, job in enumerate(jobs)}
         limit_blas()
         with ThreadPoolExecutor(self.workers or CPU_COUNT) as threads:
-            yield from dask.threaded.get(graph, list(graph), pool=threads, callbacks=[report._callback])
+            return list(dask.threaded.get(graph, list(graph), pool=threads))
 
-    def _on_cluster(self, label: str, jobs: Sequence[Callable[[], T]]) -> Iterator[tuple[int, T]]:
-        from distributed import as_completed
-
+    def _on_cluster(self, label: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
         with self._client(label) as client:
-            places = {
-                client.submit(partial(_on_worker, job), pure=False, priority=-place): place
+            futures = [
+                client.submit(partial(_on_worker, job), pure=False, priority=-place)
                 for place, job in enumerate(jobs)
-            }
-            for done, future in enumerate(as_completed(places, loop=client.loop), 1):
-                yield places[future], future.result()
-                self.progress(label, done, len(jobs))
+            ]
+            waiting = futures
+            while waiting:
+                _wait_for_one(client, waiting)
+                waiting = [future for future in waiting if not future.done()]
+                self.progress(label, len(jobs) - len(waiting), len(jobs))
+            return [future.result(timeout=LOST_SECONDS) for future in futures]
 
     def everywhere(self, job: Callable[[], T], wait: bool = True) -> list[T]:
         """The job's result in this process and on each of a cluster's workers."""
@@ -94,12 +99,28 @@ def limit_blas() -> None:
     threadpool_limits(1)
 
 
+def _wait_for_one(client: Any, futures: list[Any]) -> None:
+    """Dask itself would wait for ever on a cluster whose workers have all died, or paused for memory."""
+    last_working = time.monotonic()
+    while not any(future.done() for future in futures):
+        time.sleep(POLL_SECONDS)
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        if any(worker["status"] == "running" for worker in workers):
+            last_working = time.monotonic()
+        elif time.monotonic() - last_working > LOST_SECONDS:
+            state = "been paused for lack of memory" if workers else "been gone"
+            raise TimeoutError(f"every worker has {state} for {LOST_SECONDS:g} seconds")
+    for future in futures:
+        if future.done() and future.status != "finished":
+            future.result()
+
+
 def _on_worker(job: Callable[[], T]) -> T:
     limit_blas()
-    return _tidily(job)
+    return _freeing_memory(job)
 
 
-def _tidily(job: Callable[[], T]) -> T:
+def _freeing_memory(job: Callable[[], T]) -> T:
     """glibc would keep what the job freed for this thread alone, which raises the peak by a fifth."""
     result = job()
     _trim(0)

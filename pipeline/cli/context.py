@@ -56,7 +56,7 @@ def night_of(
     tasks: list[TaskID] = []
 
     def progress(label: str, done: int, total: int) -> None:
-        if not done:
+        if not done and (not tasks or bars.tasks[-1].finished):
             tasks.append(bars.add_task(label, total=total))
             if not console.is_terminal:
                 log.info("%s: %d %s", label, total, "job" if total == 1 else "jobs")

@@ -1,0 +1,1 @@
+"""The output tables: a file declares and builds each, and `registry` lists them."""
