@@ -18,6 +18,8 @@ class RuleNames:
     """Null where the source gives none."""
     majors: np.ndarray
     """Positions in the catalogue."""
+    compulsory: np.ndarray
+    """Whether the rule needs every course that it lists, and offers no choice among them."""
 
 
 @dataclass(frozen=True)
