@@ -42,6 +42,10 @@ class Coded:
     def take(self, rows: np.ndarray) -> "Coded":
         return Coded(self.codes[rows], self.values)
 
+    def emptied(self, rows: np.ndarray) -> "Coded":
+        """With null in the rows under this mask."""
+        return Coded(np.where(rows, -1, self.codes), self.values).compact() if rows.any() else self
+
     def among(self, values: pa.Array) -> np.ndarray:
         return self.spread(pc.is_in(self.values, value_set=values))
 

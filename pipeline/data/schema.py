@@ -1,141 +1,254 @@
-"""The input tables, as a snapshot holds them.
+"""The input tables, each declared once: its columns, key, references and checks.
 
-A table that is present has every column listed here, null where the source gave nothing.
+In a snapshot, a table that is present has every column listed here, null where the source gave nothing. The
+order of tables and columns goes into a snapshot's digest, so add new ones at the end.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
+from pyarrow.compute import field
+
+from pipeline.data.layout import DATE, FLAG, NUMBER, TEXT, WHOLE, Column, Layout, RowCheck
 
 Tables = Mapping[str, pa.Table]
 
-TEXT, NUMBER, WHOLE, FLAG, DATE = pa.string(), pa.float64(), pa.int64(), pa.bool_(), pa.date32()
 STATUSES = ("completed", "in_progress", "registered", "transferred", "withdrawn", "dropped", "waitlisted")
+ATTRIBUTES = ("major", "program", "level", "career", "campus", "min_credits", "consent")
+ACTIONS = ("allow", "deny", "pin")
+OVERRIDE_TARGETS = {"course": "courses", "activity": "activities", "major": "majors", "rule": "degree_rules"}
+"""What an override may be about, and the table that its item_id then points to."""
+UNITS = ("courses", "rules", "credits", "manual")
 
-
-@dataclass(frozen=True)
-class Layout:
-    required: dict[str, pa.DataType]
-    optional: dict[str, pa.DataType]
-
-    @property
-    def schema(self) -> pa.Schema:
-        return pa.schema(self.required | self.optional)
-
+_REQUIRED = Column(TEXT, required=True)
+_STUDENT = Column(required=True, refers_to="students")
+_COURSE = Column(required=True, refers_to="courses")
+_MAJOR = Column(required=True, refers_to="majors")
+# A rule that was set aside for a mistyped course would silently not apply.
+_RULED_COURSE = Column(required=True, refers_to="courses", if_unknown="stop")
 
 LAYOUTS = {
+    # One row an attempt. An unfinished one has a row for each of its sections, alike in all else.
     "enrollments": Layout(
-        {"student_id": TEXT, "course_id": TEXT},
         {
-            "term_id": TEXT,
-            "enrolled_at": DATE,
-            "sequence": WHOLE,
-            "status": TEXT,
-            "grade": TEXT,
-            "rating": NUMBER,
-            "section_id": TEXT,
-            "credits": NUMBER,
+            "student_id": _STUDENT,
+            "course_id": _COURSE,
+            "term_id": Column(refers_to="terms"),
+            "enrolled_at": Column(DATE),
+            "sequence": Column(WHOLE),
+            "status": Column(choices=STATUSES),
+            "grade": Column(form="grade"),
+            "rating": Column(NUMBER),
+            "section_id": Column(tentative=True),
+            "credits": Column(NUMBER, form="credits", tentative=True),
         },
+        key=("student_id", "course_id", "term_id"),
     ),
-    "participations": Layout({"student_id": TEXT, "activity_id": TEXT}, {"term_id": TEXT, "joined_at": DATE}),
-    "major_preferences": Layout({"student_id": TEXT, "major_id": TEXT, "rank": WHOLE}, {}),
-    "students": Layout(
-        {"student_id": TEXT},
+    "participations": Layout(
         {
-            "active": FLAG,
-            "opt_out": FLAG,
-            "program": TEXT,
-            "major_id": TEXT,
-            "level": TEXT,
-            "gpa": NUMBER,
-            "monthly_spend": NUMBER,
-            "career": TEXT,
-            "campus": TEXT,
-            "graduates_on": DATE,
-            "load": NUMBER,
-            "catalog_year": WHOLE,
+            "student_id": _STUDENT,
+            "activity_id": Column(required=True, refers_to="activities"),
+            "term_id": Column(refers_to="terms"),
+            "joined_at": Column(DATE),
+        }
+    ),
+    "major_preferences": Layout(
+        {"student_id": _STUDENT, "major_id": _MAJOR, "rank": Column(WHOLE, required=True, form="rank")},
+        key=("student_id", "major_id"),
+    ),
+    "students": Layout(
+        {
+            "student_id": _REQUIRED,
+            "active": Column(FLAG),
+            "opt_out": Column(FLAG),
+            "program": Column(),
+            # A student is worth a list even when their major is no longer in the catalogue.
+            "major_id": Column(refers_to="majors", if_unknown="empty"),
+            "level": Column(),
+            "gpa": Column(NUMBER),
+            "monthly_spend": Column(NUMBER, form="amount"),
+            "career": Column(tentative=True),
+            "campus": Column(tentative=True),
+            "graduates_on": Column(DATE, tentative=True),
+            "load": Column(NUMBER, form="credits", tentative=True),
+            "catalog_year": Column(WHOLE, form="year", tentative=True),
         },
+        key=("student_id",),
     ),
     "courses": Layout(
-        {"course_id": TEXT},
         {
-            "title": TEXT,
-            "description": TEXT,
-            "subject": TEXT,
-            "department": TEXT,
-            "hours": NUMBER,
-            "level": TEXT,
-            "active": FLAG,
-            "repeatable": FLAG,
-            "number": TEXT,
+            "course_id": _REQUIRED,
+            "title": Column(),
+            "description": Column(),
+            "subject": Column(),
+            "department": Column(),
+            "hours": Column(NUMBER, form="credits"),
+            "level": Column(),
+            "active": Column(FLAG),
+            "repeatable": Column(FLAG),
+            "number": Column(tentative=True),
         },
+        key=("course_id",),
     ),
-    "course_instructors": Layout({"course_id": TEXT, "instructor_id": TEXT}, {}),
-    "course_tags": Layout({"course_id": TEXT, "relation": TEXT, "value": TEXT}, {}),
-    "activities": Layout({"activity_id": TEXT}, {"title": TEXT, "category": TEXT, "active": FLAG}),
-    "majors": Layout({"major_id": TEXT}, {"title": TEXT, "active": FLAG}),
+    "course_instructors": Layout({"course_id": _COURSE, "instructor_id": _REQUIRED}),
+    "course_tags": Layout({"course_id": _COURSE, "relation": _REQUIRED, "value": _REQUIRED}),
+    "activities": Layout(
+        {"activity_id": _REQUIRED, "title": Column(), "category": Column(), "active": Column(FLAG)},
+        key=("activity_id",),
+    ),
+    "majors": Layout({"major_id": _REQUIRED, "title": Column(), "active": Column(FLAG)}, key=("major_id",)),
     "terms": Layout(
-        {"term_id": TEXT, "start_date": DATE}, {"end_date": DATE, "registration_ends": DATE, "minor": FLAG}
-    ),
-    "offerings": Layout(
-        {"course_id": TEXT, "term_id": TEXT},
         {
-            "seats_left": WHOLE,
-            "section_id": TEXT,
-            "component": TEXT,
-            "days": TEXT,
-            "start_time": TEXT,
-            "end_time": TEXT,
+            "term_id": _REQUIRED,
+            "start_date": Column(DATE, required=True),
+            "end_date": Column(DATE, tentative=True),
+            "registration_ends": Column(DATE, tentative=True),
+            "minor": Column(FLAG, tentative=True),
         },
+        key=("term_id",),
+        checks=(
+            RowCheck(
+                "end_date",
+                "an end_date before its start_date",
+                field("end_date") < field("start_date"),
+                "Correct the dates.",
+            ),
+        ),
+    ),
+    # A row is one meeting pattern of a section. The rows of one section all carry its seats.
+    "offerings": Layout(
+        {
+            "course_id": _COURSE,
+            "term_id": Column(required=True, refers_to="terms"),
+            "seats_left": Column(WHOLE),
+            "section_id": Column(tentative=True),
+            "component": Column(tentative=True),
+            "days": Column(form="days", tentative=True),
+            "start_time": Column(form="time", tentative=True),
+            "end_time": Column(form="time", tentative=True),
+        },
+        key=("course_id", "term_id", "section_id", "component"),
+        checks=(
+            RowCheck(
+                "end_time",
+                "an end_time before its start_time",
+                field("end_time") < field("start_time"),
+                "Write afternoon times as 13:30 or 1:30 PM.",
+            ),
+        ),
     ),
     "prerequisites": Layout(
-        {"course_id": TEXT},
         {
-            "required_course_id": TEXT,
-            "group": TEXT,
-            "min_grade": TEXT,
-            "concurrent": FLAG,
-            "test_id": TEXT,
-            "min_score": NUMBER,
+            "course_id": _COURSE,
+            # Dropping a prerequisite that the catalogue lacks would open its course to everyone.
+            "required_course_id": Column(refers_to="courses", if_unknown="keep"),
+            "group": Column(),
+            "min_grade": Column(form="grade"),
+            "concurrent": Column(FLAG),
+            "test_id": Column(tentative=True),
+            "min_score": Column(NUMBER, tentative=True),
         },
+        one_of=("required_course_id", "test_id"),
+        checks=(
+            RowCheck(
+                "test_id",
+                "both a required_course_id and a test_id",
+                field("required_course_id").is_valid() & field("test_id").is_valid(),
+                "Give each a row of its own, in one group if either will do.",
+            ),
+        ),
     ),
-    "equivalences": Layout({"course_id": TEXT, "same_as_course_id": TEXT}, {"one_way": FLAG}),
-    "requirements": Layout({"major_id": TEXT, "course_id": TEXT}, {}),
+    "equivalences": Layout(
+        {"course_id": _COURSE, "same_as_course_id": _COURSE, "one_way": Column(FLAG, tentative=True)}
+    ),
+    "requirements": Layout({"major_id": _MAJOR, "course_id": _COURSE}),
     # Columns that the operator names for the group audit. No model and no record reads this table.
-    "audit": Layout({"student_id": TEXT, "attribute": TEXT, "value": TEXT}, {}),
-    "declarations": Layout({"student_id": TEXT, "major_id": TEXT}, {"catalog_year": WHOLE}),
-    "restrictions": Layout({"course_id": TEXT, "attribute": TEXT}, {"value": TEXT, "exclude": FLAG}),
-    "antirequisites": Layout({"course_id": TEXT, "barred_by_course_id": TEXT}, {}),
-    "test_scores": Layout({"student_id": TEXT, "test_id": TEXT, "score": NUMBER}, {}),
+    "audit": Layout({"student_id": _STUDENT, "attribute": _REQUIRED, "value": _REQUIRED}, derived=True),
+    "declarations": Layout(
+        {"student_id": _STUDENT, "major_id": _MAJOR, "catalog_year": Column(WHOLE, form="year")},
+        key=("student_id", "major_id"),
+    ),
+    "restrictions": Layout(
+        {
+            "course_id": _RULED_COURSE,
+            "attribute": Column(required=True, choices=ATTRIBUTES),
+            "value": Column(),
+            "exclude": Column(FLAG),
+        },
+        checks=(
+            RowCheck(
+                "value",
+                "no value",
+                (field("attribute") != "consent") & field("value").is_null(),
+                "Only consent needs none.",
+            ),
+            RowCheck(
+                "exclude",
+                "both consent and exclude",
+                (field("attribute") == "consent") & field("exclude"),
+                "To bar one student, use an override that denies.",
+            ),
+        ),
+        if_incomplete="stop",
+    ),
+    "antirequisites": Layout(
+        {"course_id": _RULED_COURSE, "barred_by_course_id": _RULED_COURSE}, if_incomplete="stop"
+    ),
+    "test_scores": Layout(
+        {"student_id": _STUDENT, "test_id": _REQUIRED, "score": Column(NUMBER, required=True)}
+    ),
     "overrides": Layout(
-        {"student_id": TEXT, "item_id": TEXT, "action": TEXT}, {"target": TEXT, "until": DATE}
+        {
+            "student_id": _STUDENT,
+            "item_id": _REQUIRED,
+            "action": Column(required=True, choices=ACTIONS),
+            "target": Column(choices=tuple(OVERRIDE_TARGETS)),
+            "until": Column(DATE),
+        },
+        checks=(
+            RowCheck(
+                "action",
+                "the target rule and an action other than allow",
+                (field("target") == "rule") & (field("action") != "allow"),
+                "A degree rule can only be waived.",
+            ),
+        ),
+        if_incomplete="stop",
     ),
     "degree_rules": Layout(
-        {"major_id": TEXT, "rule_id": TEXT},
         {
-            "parent_rule_id": TEXT,
-            "title": TEXT,
-            "unit": TEXT,
-            "need": NUMBER,
-            "at_most": NUMBER,
-            "min_grade": TEXT,
-            "shares": FLAG,
-            "catalog_year": WHOLE,
+            "major_id": Column(required=True, refers_to="majors", if_unknown="stop"),
+            "rule_id": _REQUIRED,
+            "parent_rule_id": Column(),
+            "title": Column(),
+            "unit": Column(choices=UNITS),
+            "need": Column(NUMBER),
+            "at_most": Column(NUMBER),
+            "min_grade": Column(form="grade"),
+            "shares": Column(FLAG),
+            "catalog_year": Column(WHOLE, form="year"),
         },
+        key=("rule_id",),
+        if_incomplete="stop",
     ),
     "rule_courses": Layout(
-        {"rule_id": TEXT},
         {
-            "course_id": TEXT,
-            "subject": TEXT,
-            "number_from": WHOLE,
-            "number_to": WHOLE,
-            "tag": TEXT,
-            "exclude": FLAG,
+            "rule_id": Column(required=True, refers_to="degree_rules", if_unknown="stop"),
+            # An unknown course is reported with the other faults that concern one major alone.
+            "course_id": Column(),
+            "subject": Column(),
+            "number_from": Column(WHOLE),
+            "number_to": Column(WHOLE),
+            "tag": Column(),
+            "exclude": Column(FLAG),
         },
+        one_of=("course_id", "subject", "tag"),
+        if_incomplete="stop",
     ),
 }
+INPUTS = tuple(name for name, layout in LAYOUTS.items() if not layout.derived)
+"""The tables that a source may give."""
 
 
 @dataclass(frozen=True)
@@ -162,10 +275,10 @@ def conform(name: str, table: pa.Table) -> pa.Table:
     """A well-typed table in its layout: columns in order, and absent ones null."""
     schema = LAYOUTS[name].schema
     columns = [
-        table[field.name].cast(field.type)
-        if field.name in table.column_names
-        else pa.nulls(len(table), field.type)
-        for field in schema
+        table[column.name].cast(column.type)
+        if column.name in table.column_names
+        else pa.nulls(len(table), column.type)
+        for column in schema
     ]
     return pa.table(columns, schema=schema)
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from pipeline.data.coded import Coded, row_keys, runs
 from pipeline.data.schema import LAYOUTS, RECORD_TABLES, Tables, conform
@@ -67,8 +66,7 @@ class Snapshot:
         if store.read_json(f"{folder}/manifest.json", {}).get("rows") == rows:
             return
         for name, table in self.tables.items():
-            with store.writing(f"{folder}/{name}.parquet") as file:
-                pq.write_table(table, file, row_group_size=ROW_GROUP)
+            store.write_table(f"{folder}/{name}.parquet", table, row_group_size=ROW_GROUP)
         store.write_json(f"{folder}/manifest.json", {"format": FORMAT, "digest": self.digest, "rows": rows})
 
     @classmethod
@@ -81,7 +79,9 @@ class Snapshot:
         check_format(f"Snapshot {digest}", manifest["format"], FORMAT)
         theirs = None if students is None else _is_one_of(students)
         tables = {
-            name: store.read_table(f"{folder}/{name}.parquet", filters=theirs if _personal(name) else None)
+            name: store.read_table(
+                f"{folder}/{name}.parquet", filters=theirs if LAYOUTS[name].personal else None
+            )
             for name in manifest["rows"]
         }
         # An earlier format has fewer columns.
@@ -101,16 +101,6 @@ class Snapshot:
                 }
                 records[row["student_id"]][name].append(row | dates)
         return records
-
-    def without(self, student_ids: Iterable[str]) -> "Snapshot":
-        others = ~_is_one_of(student_ids)
-        return Snapshot.of(
-            {name: table.filter(others) if _personal(name) else table for name, table in self.tables.items()}
-        )
-
-
-def _personal(name: str) -> bool:
-    return "student_id" in LAYOUTS[name].required
 
 
 def _is_one_of(student_ids: Iterable[str]) -> pc.Expression:

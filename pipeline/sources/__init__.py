@@ -6,15 +6,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipeline.sources.extraction import Extract, extract
     from pipeline.sources.findings import Finding, Refused
-    from pipeline.sources.proposal import propose
+    from pipeline.sources.presets.proposal import propose
 
 __all__ = ["Extract", "Finding", "Refused", "extract", "propose"]
 
-_HOMES = {"Finding": "findings", "Refused": "findings", "propose": "proposal"}
+_MODULES = {
+    "Extract": "extraction",
+    "extract": "extraction",
+    "Finding": "findings",
+    "Refused": "findings",
+    "propose": "presets.proposal",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Importing the settings passes through this module, and must not load the readers.
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'extraction')}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -9,10 +9,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pipeline.academics.grades import Grades
 from pipeline.config import Config
-from pipeline.data.schema import LAYOUTS
+from pipeline.data.schema import INPUTS, LAYOUTS
 from pipeline.errors import suggest
-
-INPUTS = tuple(name for name in LAYOUTS if name != "audit")
 
 
 def _as_cell(value: Any) -> Any:
@@ -29,7 +27,7 @@ Cells = Annotated[list[Cell], BeforeValidator(_as_list)]
 Names = Annotated[list[str], BeforeValidator(_as_list)]
 
 
-class Column(Config):
+class ColumnMapping(Config):
     """How one column is made. A bare name, or a list of names, stands for `join`."""
 
     join: Names = Field(default_factory=list)
@@ -59,7 +57,9 @@ class Column(Config):
         return self.join or self.first_of
 
 
-Made = Annotated[Column, BeforeValidator(lambda v: {"join": v} if isinstance(v, str | int | list) else v)]
+Made = Annotated[
+    ColumnMapping, BeforeValidator(lambda v: {"join": v} if isinstance(v, str | int | list) else v)
+]
 
 
 class Selection(Config):

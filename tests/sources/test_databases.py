@@ -14,7 +14,7 @@ from pipeline.demo import generate, write_sqlite
 from pipeline.errors import BadInput, Transient
 from pipeline.redaction import redact
 from pipeline.sources import propose
-from pipeline.sources.database import Database
+from pipeline.sources.readers.database import Database
 
 
 def execute(url, script):

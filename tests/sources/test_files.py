@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from pipeline.errors import BadInput
 from pipeline.sources.config import Limits
-from pipeline.sources.delimited import read_delimited
 from pipeline.sources.findings import Place
-from pipeline.sources.raw import Request
+from pipeline.sources.readers.delimited import read_delimited
+from pipeline.sources.readers.raw import ReadRequest
 
 CLEAN = """student_id,course_id,enrolled_at,grade,rating
 007,CAFÉ 1,2025-08-25,85.5,4.5
@@ -88,7 +88,7 @@ def test_every_saved_form_reads_the_same(export, form):
 def test_whatever_the_csv_module_writes_is_read_back(rows, delimiter, encoding):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("key", "one", "two"), *(("k", *row) for row in rows)])
-    request = Request("t", {"key", "one", "two"}, Place("t", "t"), Limits())
+    request = ReadRequest("t", {"key", "one", "two"}, Place("t", "t"), Limits())
     columns = read_delimited(text.getvalue().encode(encoding), request, None).columns
     read = zip(columns["one"].decode().to_pylist(), columns["two"].decode().to_pylist(), strict=True)
     assert list(read) == [tuple(cell.strip() or None for cell in row) for row in rows]

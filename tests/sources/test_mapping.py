@@ -90,15 +90,24 @@ def test_the_latest_change_wins_within_its_section(export):
     assert export.rows("enrollments", "grade", tables=tables) == [("C",)]
 
 
-def test_sections_add_their_seats(export):
+def test_sections_stay_as_rows_with_their_own_seats(export):
     export.write(
         enrollments=TWO + "s,a\n",
-        offerings="course_id,term_id,crn,seats_left\na,T,1,5\na,T,2,5\na,T,3,-2\nb,T,4,0\nb,T,5,\n",
+        offerings="course_id,term_id,crn,seats_left,days\n"
+        "a,T,1,5,M\na,T,1,4,F\na,T,2,5,M\na,T,2,5,M\na,T,3,-2,\nb,T,4,0,M\nb,T,4,,F\n",
     )
-    assert export.rows("offerings", "seats_left", tables={"offerings": {"section": "crn"}}) == [
-        (10,),
-        (None,),
-    ]
+    rows = export.rows(
+        "offerings", "section_id", "days", "seats_left", tables={"offerings": {"section": "crn"}}
+    )
+    assert set(rows) == {
+        ("1", "M", 5),
+        ("1", "F", 5),
+        ("2", "M", 5),
+        ("3", None, 0),
+        ("4", "M", None),
+        ("4", "F", None),
+    }
+    assert len(rows) == 6
 
 
 def test_terms_need_an_order(export):

@@ -38,7 +38,7 @@ def test_saving_and_loading(tmp_path):
     SNAPSHOT.save(store)
     assert Snapshot.load(store, SNAPSHOT.digest) == SNAPSHOT
     some = Snapshot.load(store, SNAPSHOT.digest, students=["b"])
-    assert some.tables == SNAPSHOT.without(["a"]).tables
+    assert some.tables == Snapshot.of({"enrollments": ROWS[:1], "courses": COURSES}).tables
 
     store.write_json(f"snapshots/{SNAPSHOT.digest}/manifest.json", {"format": 99})
     with pytest.raises(BadInput, match="Upgrade"):
@@ -47,9 +47,5 @@ def test_saving_and_loading(tmp_path):
 
 def test_records_are_json():
     records = json.loads(json.dumps(SNAPSHOT.records(["a", "new"])))
-    assert [row["enrolled_at"] for row in records["a"]["enrollments"]] == [None, "2026-01-05"]
+    assert [row.get("enrolled_at") for row in records["a"]["enrollments"]] == [None, "2026-01-05"]
     assert records["new"] == {"enrollments": []}
-
-
-def test_without_a_student_is_as_if_they_never_came():
-    assert SNAPSHOT.without(["b"]) == Snapshot.of({"enrollments": ROWS[1:], "courses": COURSES})

@@ -2,9 +2,9 @@
 
 from pipeline.sources.config import TableMapping
 from pipeline.sources.findings import Finding
-from pipeline.sources.opening import Sources
 from pipeline.sources.presets.canvas import canvas
 from pipeline.sources.presets.oneroster import oneroster
+from pipeline.sources.readers.opening import Sources
 
 _MERGED = {"columns", "values", "lookups", "where_not"}
 

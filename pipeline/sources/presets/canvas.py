@@ -3,7 +3,7 @@
 from typing import Any
 
 from pipeline.errors import BadInput
-from pipeline.sources.opening import Sources
+from pipeline.sources.readers.opening import Sources
 
 LIVE = {"status": "deleted"}
 # Canvas allows terms with no start date. Their courses count, at no known time.

@@ -4,7 +4,7 @@ from typing import Any
 
 from pipeline.errors import BadInput
 from pipeline.sources.findings import Finding, Place
-from pipeline.sources.opening import Sources
+from pipeline.sources.readers.opening import Sources
 
 FILES = ("academicSessions", "classes", "courses", "enrollments", "roles", "users")
 # Exporters still write version 1.0's "inactive" for a removal.

@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pipeline.errors import BadInput
-from pipeline.sources.grid import HEADER_WITHIN, Row, find_header, is_footer, read_grid
-from pipeline.sources.raw import Collector, Raw, Request
+from pipeline.sources.readers.grid import HEADER_WITHIN, Row, find_header, is_footer, read_grid
+from pipeline.sources.readers.raw import Collector, Raw, ReadRequest
 
 DELIMITERS = ",;\t|"
 _TOP_BYTES = 1 << 16
 
 
-def read_delimited(data: bytes, request: Request, encoding: str | None) -> Raw:
+def read_delimited(data: bytes, request: ReadRequest, encoding: str | None) -> Raw:
     data = _utf8(data, request, encoding)
     lines = data.count(b"\n") + (not data.endswith(b"\n"))
     if lines > request.limits.rows and b'"' not in data:
@@ -38,7 +38,7 @@ def read_delimited(data: bytes, request: Request, encoding: str | None) -> Raw:
     return read_grid(_rows(data, delimiter, request), request, ragged=False)
 
 
-def _utf8(data: bytes, request: Request, encoding: str | None) -> bytes:
+def _utf8(data: bytes, request: ReadRequest, encoding: str | None) -> bytes:
     try:
         # Unicode is never left to a statistical guess, which misreads short files of mixed scripts.
         text = data.decode(json.detect_encoding(data))
@@ -55,7 +55,9 @@ def _utf8(data: bytes, request: Request, encoding: str | None) -> bytes:
     return text.removesuffix("\x1a").encode()
 
 
-def _read_regular(data: bytes, lines: int, delimiter: str, header: list[str], request: Request) -> Raw | None:
+def _read_regular(
+    data: bytes, lines: int, delimiter: str, header: list[str], request: ReadRequest
+) -> Raw | None:
     """Arrow reads a file with one whole row on every line, as large exports are. None for any other."""
     last = data[-_TOP_BYTES:].decode(errors="ignore").strip().splitlines() or [""]
     if (
@@ -91,7 +93,7 @@ def _read_regular(data: bytes, lines: int, delimiter: str, header: list[str], re
     return collector.finish() if line - 1 == lines else None
 
 
-def _rows(data: bytes, delimiter: str, request: Request) -> Iterator[Row]:
+def _rows(data: bytes, delimiter: str, request: ReadRequest) -> Iterator[Row]:
     # Strict reading finds unclosed quotes, but would also refuse padding after a closed one.
     data = re.sub(rb'"(?<!"") +(?=[%s\r\n]|$)' % delimiter.encode(), b'"', data)
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")

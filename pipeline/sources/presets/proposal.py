@@ -4,19 +4,18 @@ import json
 from collections.abc import Iterator
 
 from pipeline.academics.grades import Grades
-from pipeline.data.schema import FLAG, LAYOUTS, STATUSES
+from pipeline.data.schema import FLAG, INPUTS, INTERACTIONS, LAYOUTS, STATUSES
 from pipeline.errors import BadInput
 from pipeline.redaction import redact
 from pipeline.sources import presets
-from pipeline.sources.config import INPUTS, Extraction, Selection
+from pipeline.sources.config import Extraction, Selection
 from pipeline.sources.findings import Place
-from pipeline.sources.mapping import FLAGS
-from pipeline.sources.numbers import read_small
-from pipeline.sources.opening import Sources
-from pipeline.sources.parsing import NULL_VALUES, STATUS_BY_NAME
-from pipeline.sources.raw import Raw, plain
-from pipeline.sources.soundness import INTERACTIONS
-from pipeline.sources.synonyms import COLUMNS, STATUS_CODES, TABLES
+from pipeline.sources.mapping.flags import FLAGS
+from pipeline.sources.mapping.numbers import read_small
+from pipeline.sources.mapping.parsing import NULL_VALUES, STATUS_BY_NAME
+from pipeline.sources.presets.synonyms import COLUMNS, STATUS_CODES, TABLES
+from pipeline.sources.readers.opening import Sources
+from pipeline.sources.readers.raw import Raw, plain
 
 _MOST_CODES, _MOST_UNNAMED = 40, 30
 _KNOWN = {plain(part) for names in COLUMNS.values() for name in names for part in name.split("+")}

@@ -1,6 +1,8 @@
 """The sources of one extract, each opened once so that a database is read in one transaction."""
 
 import re
+from collections.abc import Set
+from datetime import date
 from typing import Self
 
 from pipeline.data.coded import Coded
@@ -8,15 +10,16 @@ from pipeline.errors import BadInput
 from pipeline.redaction import redact
 from pipeline.sources.config import Extraction, Selection
 from pipeline.sources.findings import Place
-from pipeline.sources.raw import Collector, Raw, Request, Source, plain
+from pipeline.sources.readers.raw import Collector, Raw, Reader, ReadRequest, plain
 
 _SQLITE_FILES = (".db", ".sqlite", ".sqlite3")
 
 
 class Sources:
-    def __init__(self, config: Extraction) -> None:
+    def __init__(self, config: Extraction, as_of: date | None = None) -> None:
         self.config = config
-        self.opened: dict[str, Source] = {}
+        self.as_of = as_of or date.today()
+        self.opened: dict[str, Reader] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -25,7 +28,7 @@ class Sources:
         for source in self.opened.values():
             source.close()
 
-    def open(self, url: str | None = None) -> Source:
+    def open(self, url: str | None = None) -> Reader:
         url = url or self.config.source
         if not url:
             raise BadInput("No source is given. Pass --source, or set source in the settings file.")
@@ -36,24 +39,32 @@ class Sources:
                 raise BadInput(f"The source {redact(url)} cannot be used: {error}") from None
         return self.opened[url]
 
-    def _open(self, url: str) -> Source:
+    def _open(self, url: str) -> Reader:
         from fsspec import available_protocols
 
         scheme = re.match(r"([\w+]+)://", url)
         if (scheme and scheme[1] not in available_protocols()) or (
             not scheme and url.endswith(_SQLITE_FILES)
         ):
-            from pipeline.sources.database import open_database
+            from pipeline.sources.readers.database import open_database
 
             return open_database(url if scheme else f"sqlite:///{url}")
-        from pipeline.sources.files import Files
+        from pipeline.sources.readers.files import Files
 
         return Files(url, self.config)
 
     def read(
-        self, selection: Selection, name: str, wanted: set[str] | None, place: Place, sample: bool = False
+        self,
+        selection: Selection,
+        name: str,
+        wanted: set[str] | None,
+        place: Place,
+        sample: bool = False,
+        dispensable: Set[str] = frozenset(),
     ) -> Raw:
-        request = Request(selection.table or name, wanted, place, self.config.limits, selection.query, sample)
+        request = ReadRequest(
+            selection.table or name, wanted, place, self.config.limits, selection.query, sample, dispensable
+        )
         if selection.rows is not None:
             place.label, place.unit = f"tables.{place.table}.rows", "row"
             header = list(dict.fromkeys(column for row in selection.rows for column in row))

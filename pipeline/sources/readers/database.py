@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from pipeline.errors import BadInput, Transient, suggest
 from pipeline.redaction import redact
-from pipeline.sources.raw import BATCH_ROWS, Collector, Raw, Request, plain
+from pipeline.sources.readers.raw import BATCH_ROWS, Collector, Raw, ReadRequest, plain
 
 _BEGIN = {
     "sqlite": ["PRAGMA query_only = ON", "BEGIN"],
@@ -61,7 +61,7 @@ class Database:
     def has(self, table: str) -> bool:
         return self._find(table)[1] is not None
 
-    def locate(self, request: Request) -> tuple[str | None, str]:
+    def locate(self, request: ReadRequest) -> tuple[str | None, str]:
         schema, name = self._find(request.table)
         if name is None:
             names = self.names(schema)
@@ -70,7 +70,7 @@ class Database:
         request.place.label = request.table
         return schema, name
 
-    def read(self, request: Request) -> Raw:
+    def read(self, request: ReadRequest) -> Raw:
         raise NotImplementedError
 
     def close(self) -> None:
@@ -144,7 +144,7 @@ class Postgres(Database):
     def names(self, schema: str | None = None) -> list[str]:
         return sorted(self._relations(schema))
 
-    def read(self, request: Request) -> Raw:
+    def read(self, request: ReadRequest) -> Raw:
         request.place.unit = "row"
         # A failed query then spoils neither the transaction nor the report on the other tables.
         self._run("SAVEPOINT one_table")
@@ -154,7 +154,7 @@ class Postgres(Database):
             self._run("ROLLBACK TO one_table")
             raise
 
-    def _read(self, request: Request) -> Raw:
+    def _read(self, request: ReadRequest) -> Raw:
         if request.query is None:
             schema, name = self.locate(request)
             origin = self._relations(schema)[name]
@@ -233,7 +233,7 @@ class Alchemy(Database):
         with self._explaining():
             return sorted([*self.inspector.get_table_names(schema), *self.inspector.get_view_names(schema)])
 
-    def read(self, request: Request) -> Raw:
+    def read(self, request: ReadRequest) -> Raw:
         request.place.unit = "row"
         with self._explaining():
             if request.query is None:

@@ -1,6 +1,6 @@
 """What every reader hands over: the wanted columns as trimmed text, with the line of each row."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -37,7 +37,7 @@ class Raw:
 
 
 @dataclass
-class Request:
+class ReadRequest:
     table: str
     wanted: set[str] | None
     """Plain column names; None for all."""
@@ -46,6 +46,8 @@ class Request:
     query: str | None = None
     sample: bool = False
     """Read no more than the first batch."""
+    dispensable: Set[str] = frozenset()
+    """Wanted columns to do without, if they cannot be read."""
 
     def positions(self, header: Sequence[str]) -> dict[str, int]:
         """Where the wanted columns stand."""
@@ -77,14 +79,14 @@ class Request:
         )
 
 
-class Source(Protocol):
+class Reader(Protocol):
     """A reader's errors lack their subject: whoever asked puts the table's label in front."""
 
     def names(self) -> list[str]: ...
 
     def has(self, table: str) -> bool: ...
 
-    def read(self, request: Request) -> Raw: ...
+    def read(self, request: ReadRequest) -> Raw: ...
 
     def close(self) -> None: ...
 
@@ -92,7 +94,7 @@ class Source(Protocol):
 class Collector:
     """Takes a table batch by batch and keeps only codes and distinct values."""
 
-    def __init__(self, request: Request, header: Sequence[str]) -> None:
+    def __init__(self, request: ReadRequest, header: Sequence[str]) -> None:
         self.request, self.header = request, [name.strip(_PADDING) for name in header]
         self.positions = request.positions(header)
         self.parts: dict[str, list[tuple[np.ndarray, pa.Array]]] = {name: [] for name in self.positions}

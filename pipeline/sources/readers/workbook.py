@@ -11,14 +11,14 @@ from typing import Any
 import pyarrow as pa
 
 from pipeline.errors import BadInput, suggest
-from pipeline.sources.grid import HEADER_WITHIN, Row, find_header, read_grid
-from pipeline.sources.raw import Raw, Request, plain
+from pipeline.sources.readers.grid import HEADER_WITHIN, Row, find_header, read_grid
+from pipeline.sources.readers.raw import Raw, ReadRequest, plain
 
 _ZERO_PADDED = re.compile("00+")
 _NO_RESULT = "#NO RESULT!"
 
 
-def _open(data: bytes, request: Request, results: bool = True) -> Any:
+def _open(data: bytes, request: ReadRequest, results: bool = True) -> Any:
     import openpyxl
 
     with zipfile.ZipFile(io.BytesIO(data)) as packed:
@@ -27,11 +27,11 @@ def _open(data: bytes, request: Request, results: bool = True) -> Any:
         return openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=results)
 
 
-def sheet_names(data: bytes, request: Request) -> list[str]:
+def sheet_names(data: bytes, request: ReadRequest) -> list[str]:
     return [sheet.title for sheet in _open(data, request).worksheets]
 
 
-def read_workbook(data: bytes, request: Request, *, exactly: bool) -> Raw:
+def read_workbook(data: bytes, request: ReadRequest, *, exactly: bool) -> Raw:
     """The sheet named as the table; unless `exactly`, else the one sheet that has its columns."""
     sheets = _open(data, request).worksheets
     chosen = [sheet for sheet in sheets if plain(sheet.title) == plain(request.table)]
@@ -60,7 +60,7 @@ def read_workbook(data: bytes, request: Request, *, exactly: bool) -> Raw:
     return raw
 
 
-def _calculated(sheet: Any, data: bytes, request: Request) -> Iterator[Row]:
+def _calculated(sheet: Any, data: bytes, request: ReadRequest) -> Iterator[Row]:
     """The rows, with a mark for each formula that a script wrote and no spreadsheet has worked out."""
     with zipfile.ZipFile(io.BytesIO(data)) as packed:
         formulas = any(b"</f>" in packed.read(name) for name in packed.namelist() if "worksheets/" in name)

@@ -12,13 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fsspec.implementations.zip import ZipFileSystem
 
+from pipeline.data.schema import INPUTS
 from pipeline.errors import BadInput, Transient, suggest
 from pipeline.redaction import redact
-from pipeline.sources.config import INPUTS, Extraction
-from pipeline.sources.delimited import read_delimited
+from pipeline.sources.config import Extraction
 from pipeline.sources.findings import Place
-from pipeline.sources.raw import Collector, Raw, Request, plain
-from pipeline.sources.workbook import read_workbook, sheet_names
+from pipeline.sources.readers.delimited import read_delimited
+from pipeline.sources.readers.raw import Collector, Raw, ReadRequest, plain
+from pipeline.sources.readers.workbook import read_workbook, sheet_names
 
 TEXT, WORKBOOKS = (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm")
 READABLE = (*TEXT, *WORKBOOKS, ".parquet")
@@ -32,7 +33,7 @@ class Files:
         self.encoding, self.stack = config.formats.encoding, ExitStack()
         self.packed_at: datetime | None = None
         self.sheets: list[str] = []
-        whole = Request("", None, Place("", url), config.limits)
+        whole = ReadRequest("", None, Place("", url), config.limits)
         try:
             self.fs, root = fsspec.url_to_fs(url, use_listings_cache=False)
         except (ImportError, ValueError) as error:
@@ -43,7 +44,7 @@ class Files:
             self.close()
             raise _explained(error) from None
 
-    def _list(self, root: str, whole: Request) -> None:
+    def _list(self, root: str, whole: ReadRequest) -> None:
         self.single = self.fs.info(root)["type"] != "directory"
         if self.single and _suffix(root) == ".zip":
             self.packed_at = self._modified(root)
@@ -85,7 +86,7 @@ class Files:
     def has(self, table: str) -> bool:
         return bool(self._matches(table)) or plain(table) in map(plain, self.sheets)
 
-    def read(self, request: Request) -> Raw:
+    def read(self, request: ReadRequest) -> Raw:
         if request.query is not None:
             raise BadInput("a query needs a database as its source. For files, use where and lookups.")
         paths = self.paths if self.single else self._matches(request.table)
@@ -104,7 +105,7 @@ class Files:
         except Exception as error:
             raise _explained(error) from None
 
-    def _read(self, path: str, request: Request) -> Raw:
+    def _read(self, path: str, request: ReadRequest) -> Raw:
         if self.fs.isdir(path) or _suffix(path) == ".parquet":
             return self._read_parquet(path, request)
         if _suffix(path) not in READABLE:
@@ -120,7 +121,7 @@ class Files:
         raw.modified = modified
         return raw
 
-    def _read_parquet(self, path: str, request: Request) -> Raw:
+    def _read_parquet(self, path: str, request: ReadRequest) -> Raw:
         request.place.unit = "row"
         parts = [
             part

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import BadInput
-from pipeline.sources.raw import BATCH_ROWS, Collector, Raw, Request, plain
+from pipeline.sources.readers.raw import BATCH_ROWS, Collector, Raw, ReadRequest, plain
 
 Row = tuple[int, Sequence[Any]]
 """A line number and its cells."""
@@ -25,14 +25,14 @@ def filled(cells: Sequence[Any]) -> list[str]:
     return [text for cell in cells if cell is not None and (text := str(cell).strip())]
 
 
-def header_score(cells: Sequence[Any], request: Request) -> tuple[int, int]:
+def header_score(cells: Sequence[Any], request: ReadRequest) -> tuple[int, int]:
     """How like the header a row is. Where no name is known, it is the widest row of words."""
     names = {plain(cell) for cell in filled(cells)}
     known = len(names & (request.wanted or set()))
     return known, 0 if known else sum(name[:1].isalpha() for name in names)
 
 
-def find_header(top: Sequence[Row], request: Request) -> tuple[tuple[int, int], int]:
+def find_header(top: Sequence[Row], request: ReadRequest) -> tuple[tuple[int, int], int]:
     """The best score among the first rows, and the first row that has it."""
     scores = [header_score(cells, request) for _, cells in top] or [(0, 0)]
     return max(scores), scores.index(max(scores))
@@ -45,7 +45,7 @@ def is_footer(cells: Sequence[Any], header: Sequence[str]) -> bool:
     return len(texts) < max(len(filled(header)), 2) or plain(texts[0]) in ("total", "totals", "grandtotal")
 
 
-def read_grid(rows: Iterable[Row], request: Request, *, ragged: bool) -> Raw:
+def read_grid(rows: Iterable[Row], request: ReadRequest, *, ragged: bool) -> Raw:
     """With `ragged`, a row's length says nothing: sheets do not store empty cells."""
     written = (row for row in rows if any(cell is not None and str(cell).strip() for cell in row[1]))
     top = list(islice(written, HEADER_WITHIN))
@@ -64,7 +64,7 @@ def read_grid(rows: Iterable[Row], request: Request, *, ragged: bool) -> Raw:
     return collector.finish()
 
 
-def _body(rows: Iterator[Row], header: list[str], request: Request, ragged: bool) -> Iterator[Row]:
+def _body(rows: Iterator[Row], header: list[str], request: ReadRequest, ragged: bool) -> Iterator[Row]:
     width = max((position + 1 for position, name in enumerate(header) if name.strip()), default=0)
     short, long, repeated = [], [], []
     closing: list[Row] = []

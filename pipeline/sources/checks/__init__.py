@@ -1,0 +1,1 @@
+"""What must hold of the typed tables before they are stored."""

@@ -1,0 +1,1 @@
+"""Files and databases, read into columns of text."""
