@@ -6,6 +6,9 @@ from pathlib import Path
 from pydantic import Field, SecretStr
 
 from pipeline.config import Config
+from pipeline.tracking.sqlite_store import store_file
+
+SQLITE = "sqlite:///"
 
 
 class Tracking(Config):
@@ -19,14 +22,21 @@ class Tracking(Config):
     """Where people open MLflow, for links from Airflow. By default the server, else http://127.0.0.1:5000."""
 
     def uri(self, workdir: Path) -> str:
-        given = (
-            self.tracking_uri.get_secret_value()
-            if self.tracking_uri
-            else os.environ.get("MLFLOW_TRACKING_URI")
-        )
-        return given or f"sqlite:///{workdir / 'mlflow' / 'mlflow.db'}"
+        """The tracking URI in force. It may hold a password."""
+        if self.tracking_uri:
+            return self.tracking_uri.get_secret_value()
+        return os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{store_file(workdir)}"
+
+    def sqlite_file(self, workdir: Path) -> Path | None:
+        """The SQLite file that the tracking URI names, if it names one."""
+        uri = self.uri(workdir)
+        if not uri.startswith(SQLITE):
+            return None
+        path = uri.removeprefix(SQLITE).partition("?")[0]
+        return Path(path).absolute()
 
     def own_store(self, workdir: Path) -> Path | None:
         """The SQLite file in the work folder, unless MLflow is elsewhere."""
-        file = workdir / "mlflow" / "mlflow.db"
-        return file if self.uri(workdir) == f"sqlite:///{file}" else None
+        named = self.sqlite_file(workdir)
+        own = store_file(workdir)
+        return own if named and named.resolve() == own.resolve() else None

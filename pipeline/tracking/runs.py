@@ -1,116 +1,100 @@
-"""MLflow runs: one for each night, and a child for each target and model. Every call is safe to repeat."""
+"""MLflow runs: one for each night, and a child for each target and model. Every call is safe to repeat.
 
-import os
+Here `run` is the ID of an MLflow run, `night` is that of a parent run, and `run_id` is nextterm's own.
+"""
+
+import logging
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
-from urllib.parse import urlsplit
 
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
-os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-# Its default backs off for minutes, and the scheduler retries anyway.
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+import pipeline.tracking.environment  # noqa: F401
 
-import mlflow
-import requests
-import sqlalchemy as sa
-from filelock import FileLock
-from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+# isort: split
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
-from pipeline.errors import BadInput, Transient
+from pipeline.errors import BadInput
 from pipeline.evaluation.results import ComparisonResult
 from pipeline.redaction import redact
-from pipeline.store import Store
+from pipeline.tracking import comparisons, connection, sqlite_store
 from pipeline.tracking.config import Tracking
+from pipeline.tracking.site import read_mark
 
-LONGEST_PARAM = 6000
+log = logging.getLogger(__name__)
+
+LONGEST_VALUE = 6000
+LOCAL_UI = "http://127.0.0.1:5000"
+# Without these two, MLflow's pages open in their mode for language models, which hides runs and models.
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+UI_MODE = "?workflowType=machine_learning"
 
 
 class Tracker:
+    """One work folder's view of MLflow. Use it inside `connected()`."""
+
     def __init__(self, config: Tracking, workdir: Path) -> None:
-        self.config, self.workdir, self.uri = config, workdir, config.uri(workdir)
-        self.served = self.uri.startswith(("http://", "https://"))
+        self.config = config
+        self.workdir = workdir
+        self.uri = config.uri(workdir)
+        self.served = connection.is_server(self.uri)
 
     @contextmanager
     def connected(self) -> Iterator["Tracker"]:
-        """Turns MLflow's failures into one that says a retry may help, with no password in it."""
+        """Turn MLflow's failures into ours, which hold no secret and say whether a retry can help."""
         try:
             yield self
-        except (MlflowException, sa.exc.SQLAlchemyError, requests.RequestException) as error:
-            cause = redact(str(error).partition("\n")[0])
-            raise Transient(f"MLflow at {redact(self.uri)} failed: {cause}") from None
+        except connection.FAILURES as error:
+            raise connection.explain(error, self.uri) from None
 
     @cached_property
-    def client(self) -> mlflow.MlflowClient:
-        if file := self.config.own_store(self.workdir):
-            _create_store(file.parent)
-        elif self.uri.startswith(("postgresql", "mysql", "mssql")):
-            _reach_database(self.uri)
-        return mlflow.MlflowClient(self.uri, self.uri)
+    def client(self) -> MlflowClient:
+        return connection.open_client(self.config, self.workdir)
 
     @cached_property
     def experiment(self) -> str:
-        if found := self.client.get_experiment_by_name(self.config.experiment):
-            if found.lifecycle_stage != "active":
-                raise BadInput(
-                    f'The MLflow experiment "{found.name}" is deleted. Restore it, or set mlflow.experiment.'
-                )
-            return str(found.experiment_id)
-        artifacts = None if self.served else (self.workdir / "mlflow" / "artifacts").as_uri()
-        # Without this tag, MLflow's pages open in their mode for language models.
-        kind = {"mlflow.experimentKind": "custom_model_development"}
-        return str(self.client.create_experiment(self.config.experiment, artifacts, kind))
+        """The ID of the experiment, which is created on first use."""
+        name = self.config.experiment
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None:
+            artifacts = None if self.served else sqlite_store.artifact_folder(self.workdir).as_uri()
+            with unless_it_exists():
+                self.client.create_experiment(name, artifacts, EXPERIMENT_TAGS)
+            experiment = self.client.get_experiment_by_name(name)
+        if experiment is None or experiment.lifecycle_stage != "active":
+            raise BadInput(
+                f'The MLflow experiment "{name}" is deleted. Restore it, or set mlflow.experiment.'
+            )
+        return str(experiment.experiment_id)
 
     @cached_property
     def site(self) -> str:
-        """Tells this work folder from others that use the same MLflow."""
-        folder = Store(str(self.workdir / "mlflow"))
-        with FileLock(folder.path(".lock")):
-            if not folder.exists("site"):
-                folder.write("site", token_hex(8).encode())
-        return folder.read("site").decode()
+        """The mark that tells this work folder from others that use the same MLflow."""
+        shared = not self.config.own_store(self.workdir)
+        return read_mark(self.workdir, shared, self._first_used_here)
 
     def open_night(self, run_id: str, as_of: date) -> str:
+        """The parent run for one of nextterm's runs."""
         return self.open(f"{as_of} {run_id}", {"run_id": run_id, "site": self.site})
-
-    def discard(self, night: str) -> None:
-        """Delete a night's run and its children, if this MLflow has them."""
-        for wanted in ("tags.`mlflow.parentRunId`", "attributes.run_id"):
-            for run in self.client.search_runs([self.experiment], f"{wanted} = '{night}'"):
-                self.client.delete_run(run.info.run_id)
-
-    def abandon_all_but(self, run_ids: Collection[str]) -> None:
-        """End this work folder's other nights, which a kill would leave running for ever."""
-        wanted = f"tags.site = '{self.site}' and attributes.status = 'RUNNING'"
-        for run in self.client.search_runs([self.experiment], wanted):
-            if run.data.tags["run_id"] not in run_ids:
-                self.client.set_terminated(run.info.run_id, "KILLED")
-
-    def url(self, run: str) -> str:
-        address = urlsplit(self.uri)
-        server = address._replace(netloc=address.netloc.rpartition("@")[2], query="").geturl()
-        base = self.config.ui_url or (server if self.served else "http://127.0.0.1:5000")
-        return f"{base.rstrip('/')}/#/experiments/{self.experiment}/runs/{run}"
 
     def open(self, name: str, tags: Mapping[str, str], parent: str | None = None) -> str:
         """The run with these tags, created unless an earlier try did that. Tag values hold no quotes."""
-        tags = {**tags, **({"mlflow.parentRunId": parent} if parent else {})}
-        wanted = " and ".join(f"tags.`{tag}` = '{value}'" for tag, value in tags.items())
-        found = self.client.search_runs([self.experiment], wanted, max_results=1)
-        return str(
-            (
-                found[0] if found else self.client.create_run(self.experiment, tags=tags, run_name=name)
-            ).info.run_id
-        )
+        tags = dict(tags)
+        if parent:
+            tags["mlflow.parentRunId"] = parent
+        found = self._search(" and ".join(f"tags.`{tag}` = '{value}'" for tag, value in tags.items()))
+        run = found[0] if found else self.client.create_run(self.experiment, tags=tags, run_name=name)
+        return str(run.info.run_id)
+
+    def url(self, run: str) -> str:
+        """Where a person opens the run."""
+        base = self.config.ui_url or (self.uri if self.served else LOCAL_UI)
+        return f"{connection.without_login(base)}/#/experiments/{self.experiment}/runs/{run}{UI_MODE}"
 
     def log(
         self,
@@ -119,67 +103,111 @@ class Tracker:
         params: Mapping[str, Any] | None = None,
         tags: Mapping[str, Any] | None = None,
     ) -> None:
-        """Nested params get dotted names, and a list is a metric's steps. What the run has stays."""
-        has, now = self.client.get_run(run).data, int(time.time() * 1000)
-        series = {name: values for name, values in (metrics or {}).items() if name not in has.metrics}
-        self.client.log_batch(
-            run,
-            [
-                Metric(name, float(value), now, step)
-                for name, values in series.items()
-                for step, value in enumerate(values if isinstance(values, list) else [values])
-            ],
-            [
-                Param(name, str(value)[:LONGEST_PARAM])
-                for name, value in _dotted(params or {})
-                if name not in has.params
-            ],
-            [RunTag(name, str(value)[:LONGEST_PARAM]) for name, value in (tags or {}).items()],
-        )
+        """Add to a run. Nested params get dotted names, and a list is a metric's steps.
+
+        The metrics and params that the run has already stay as they are.
+        """
+        logged = self.client.get_run(run).data
+        now = int(time.time() * 1000)
+        new_metrics = []
+        for name, values in (metrics or {}).items():
+            if name not in logged.metrics:
+                steps = values if isinstance(values, list) else [values]
+                new_metrics += [Metric(name, float(value), now, step) for step, value in enumerate(steps)]
+        new_params = [
+            Param(name, _as_text(value)) for name, value in _dotted(params or {}) if name not in logged.params
+        ]
+        new_tags = [RunTag(name, _as_text(value)) for name, value in (tags or {}).items()]
+        self.client.log_batch(run, new_metrics, new_params, new_tags)
 
     def log_snapshot(self, run: str, digest: str) -> None:
-        self.client.log_inputs(
-            run, [DatasetInput(Dataset("snapshot", digest, "nextterm", f"snapshots/{digest}"))]
-        )
+        """Name the snapshot as the run's dataset."""
+        dataset = Dataset("snapshot", digest, "nextterm", f"snapshots/{digest}")
+        self.client.log_inputs(run, [DatasetInput(dataset)])
 
     def log_comparison(self, night: str, target: str, comparison: ComparisonResult) -> dict[str, str]:
-        """A child run for each contender, by label, and the verdict on the night's own run."""
-        children, verdict = {}, comparison.verdict
+        """Log a child run for each model, and the verdict on the night. Returns the children, by label."""
+        winner = comparison.verdict.winner if comparison.verdict else None
+        children = {}
         for label, result in comparison.results.items():
-            child = children[label] = self.open(
-                f"{target}-{label}", {"target": target, "model": label}, night
-            )
-            metrics: dict[str, float | list[float]] = {}
-            for name, estimate in result.metrics.items():
-                metrics[name] = estimate.mean
-                if estimate.folds:
-                    metrics |= {f"spread/{name}": estimate.spread, f"folds/{name}": estimate.folds}
-                if estimate.low is not None and estimate.high is not None and "ndcg" in name:
-                    metrics |= {f"low/{name}": estimate.low, f"high/{name}": estimate.high}
-            role = "winner" if verdict and label == verdict.winner else "rejected"
-            self.log(child, metrics, result.settings | {"tuned": result.tuned}, {"verdict": role})
-            self.close(child)
-        if verdict:
-            winner = comparison.results[verdict.winner]
-            metrics = {
-                f"{target}/{name}": estimate.mean
-                for name, estimate in winner.metrics.items()
-                if name.count("/") == 1
-            }
-            gain = verdict.gain.model_dump(include={"mean", "low", "high"}) if verdict.gain else {}
-            metrics |= {f"{target}/gate/gain_{name}": value for name, value in gain.items()}
-            metrics[f"{target}/gate/promoted"] = verdict.promoted
+            child = self.open(f"{target}-{label}", {"target": target, "model": label}, night)
             self.log(
-                night, metrics, tags={f"{target}/champion": winner.model, f"{target}/verdict": verdict.reason}
+                child,
+                metrics=comparisons.model_metrics(result.metrics),
+                params=result.settings | {"tuned": result.tuned},
+                tags={"verdict": "winner" if label == winner else "rejected"},
+            )
+            self.close(child)
+            children[label] = child
+        if comparison.verdict:
+            champion = comparison.results[comparison.verdict.winner]
+            self.log(
+                night,
+                metrics=comparisons.verdict_metrics(target, champion.metrics, comparison.verdict),
+                tags={f"{target}/champion": champion.model, f"{target}/verdict": comparison.verdict.reason},
             )
         return children
 
     def close(self, run: str, failure: str | None = None) -> None:
+        """End a run, as failed if there is a cause. A retry that succeeds clears the cause."""
         if failure:
             self.log(run, tags={"failure": failure})
         elif "failure" in self.client.get_run(run).data.tags:
             self.client.delete_tag(run, "failure")
         self.client.set_terminated(run, "FAILED" if failure else "FINISHED")
+
+    def mark_rollback(self, restored: str, undone: Collection[str]) -> None:
+        """Mark the night that a rollback restored, and those it undid. All are nextterm's run IDs."""
+        when = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+        for run_id in undone:
+            note = f"Undone by a rollback to run {restored} on {when}."
+            self._tag_night(run_id, {"published": "false", "rollback": "undone", "rollback/note": note})
+        note = f"Restored by a rollback on {when}."
+        self._tag_night(restored, {"published": "true", "rollback": "restored", "rollback/note": note})
+
+    def discard(self, night: str) -> None:
+        """Delete a night's run and its children, if this work folder has them in this MLflow."""
+        if self._search(f"attributes.run_id = '{night}' and tags.site = '{self.site}'"):
+            for child in self._search(f"tags.`mlflow.parentRunId` = '{night}'"):
+                self.client.delete_run(child.info.run_id)
+            self.client.delete_run(night)
+
+    def abandon_all_but(self, run_ids: Collection[str]) -> None:
+        """End this work folder's other nights, which a kill would leave running for ever."""
+        for run in self._search(f"tags.site = '{self.site}' and attributes.status = 'RUNNING'"):
+            if run.data.tags["run_id"] not in run_ids:
+                self.client.set_terminated(run.info.run_id, "KILLED")
+
+    def _search(self, condition: str) -> list[Run]:
+        return list(self.client.search_runs([self.experiment], condition))
+
+    def _tag_night(self, run_id: str, tags: Mapping[str, str]) -> None:
+        found = self._search(f"tags.run_id = '{run_id}' and tags.site = '{self.site}'")
+        if not found:
+            log.info("Run %s is not marked in MLflow, which does not have it from this work folder.", run_id)
+        for run in found:
+            self.log(run.info.run_id, tags=tags)
+
+    def _first_used_here(self, mark: str) -> bool:
+        """Whether the first night with this mark ran in a folder of this path."""
+        wanted = f"tags.site = '{mark}' and params.workdir LIKE '%'"
+        first = self.client.search_runs([self.experiment], wanted, max_results=1, order_by=["start_time ASC"])
+        return bool(first) and first[0].data.params["workdir"] == str(self.workdir)
+
+
+@contextmanager
+def unless_it_exists() -> Iterator[None]:
+    """For creating something that an earlier try, or another process, may have created."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+
+
+def _as_text(value: Any) -> str:
+    """Everyone who can open MLflow reads params and tags, so each is masked, whoever wrote it."""
+    return redact(str(value))[:LONGEST_VALUE]
 
 
 def _dotted(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -188,27 +216,3 @@ def _dotted(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield from _dotted(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
-
-
-def _reach_database(uri: str) -> None:
-    """MLflow itself would keep trying for minutes."""
-    patience = {"connect_timeout": 10} if uri.startswith(("postgresql", "mysql")) else {}
-    try:
-        engine = sa.create_engine(uri, poolclass=sa.NullPool, connect_args=patience)
-    except (ImportError, ValueError, sa.exc.ArgumentError):
-        raise BadInput(
-            f"Cannot use {redact(uri)} for MLflow. Check the URL, and install its driver."
-        ) from None
-    engine.connect().close()
-
-
-def _create_store(folder: Path) -> None:
-    """Processes that create a SQLite store together, or one killed half way, leave it broken for good."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        if not (folder / "mlflow.db").exists():
-            from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-            partial = folder / f".{os.getpid()}-{time.time_ns()}.db"
-            SqlAlchemyStore(f"sqlite:///{partial}", (folder / "artifacts").as_uri()).engine.dispose()
-            partial.replace(folder / "mlflow.db")
