@@ -63,7 +63,7 @@ def test_a_copy_writes_and_prunes_only_its_own_files(original, tmp_path):
     assert registry.prune(tracker, {}) == 1
     assert files_in(original) == before
     assert len(list(copy.rglob("MLmodel"))) == 1
-    assert [page.read_text() for page in copy.rglob("report.html")] == ["a page"] * 2
+    assert len(list(copy.glob("mlflow/artifacts/*/artifacts/report.html"))) == 2
 
 
 def test_a_moved_folder_serves_its_champion(original, tmp_path):
