@@ -1,0 +1,1 @@
+"""How many students will want each course."""

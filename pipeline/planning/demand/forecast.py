@@ -1,0 +1,117 @@
+"""The next period's enrolments, by the mixture of estimators that did best in the last few."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.planning.demand.estimators import SHARES, TOTALS, estimate_shares, estimate_totals
+from pipeline.planning.demand.intervals import Spread
+from pipeline.planning.demand.periods import Periods
+
+BACKTESTS = 4
+BACKTEST_FADE = 0.7
+FEWEST_KNOWN = 2
+"""A backtest needs a period, and one before it to show what students take next."""
+SPREAD_OF_NEW = Spread(relative_error=0.6)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    enrolments: np.ndarray
+    """For each course, bookings included. For one that is not offered, what it would draw if it were."""
+    available: np.ndarray
+    new: np.ndarray
+    """The courses that have not been open before, which are harder to foresee."""
+    spread: Spread
+    spread_of_new: Spread
+    weights: dict[str, float]
+    """Of each estimator of the courses' shares."""
+    total_by: str
+    """The estimator of all enrolments together."""
+    backtests: int
+    """How many past periods these were chosen on."""
+
+    def further(self, booked: np.ndarray) -> np.ndarray:
+        """The students yet to come to each course, given those who have booked."""
+        total = self.enrolments[self.available].sum()
+        to_come = total - booked[self.available].sum()
+        if to_come <= 0:
+            return np.zeros(len(booked))
+        # The first holds if students book in no particular order, the second if some courses fill first.
+        in_proportion = self.enrolments * to_come / total
+        shortfall = np.maximum(self.enrolments - booked, 0)
+        both = in_proportion + shortfall
+        return both * to_come / both[self.available].sum()
+
+    def interval(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        low, high = np.where(self.new, self.spread_of_new.interval(expected), self.spread.interval(expected))
+        return low, high
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """What the estimators would have said of a past period's available courses, and what happened."""
+
+    shares: np.ndarray
+    totals: np.ndarray
+    new: np.ndarray
+    actual: np.ndarray
+    weight: float
+
+    @classmethod
+    def of(cls, periods: Periods, period: int) -> "Backtest":
+        known = periods.before(period)
+        available = known.available
+        return cls(
+            shares=estimate_shares(known)[:, available],
+            totals=estimate_totals(known),
+            new=~known.open.any(axis=0)[available],
+            actual=periods.counts[period, available],
+            weight=BACKTEST_FADE ** (len(periods) - period),
+        )
+
+
+def forecast(periods: Periods) -> Forecast:
+    """There must be at least one period, and enrolments in each."""
+    first = max(len(periods) - BACKTESTS, FEWEST_KNOWN)
+    backtests = [Backtest.of(periods, period) for period in range(first, len(periods))]
+    backtests = [backtest for backtest in backtests if backtest.actual.any()]
+    weights = _weights(backtests)
+    total = _best_total(backtests)
+
+    nothing = [np.empty(0)]
+    expected = np.concatenate([weights @ each.shares * each.totals[total] for each in backtests] or nothing)
+    actual = np.concatenate([each.actual for each in backtests] or nothing)
+    new = np.concatenate([each.new for each in backtests] or nothing).astype(bool)
+    return Forecast(
+        enrolments=weights @ estimate_shares(periods) * estimate_totals(periods)[total],
+        available=periods.available,
+        new=~periods.open.any(axis=0),
+        spread=Spread.fit(expected[~new], actual[~new], Spread()),
+        spread_of_new=Spread.fit(expected[new], actual[new], SPREAD_OF_NEW),
+        weights=dict(zip(SHARES, weights.tolist(), strict=True)),
+        total_by=TOTALS[total],
+        backtests=len(backtests),
+    )
+
+
+def _weights(backtests: list[Backtest]) -> np.ndarray:
+    """By non-negative least squares, with each miss measured against the chance error of its count."""
+    from scipy.optimize import nnls
+
+    if backtests:
+        estimates = np.hstack([each.shares * each.actual.sum() for each in backtests])
+        actual = np.concatenate([each.actual for each in backtests])
+        recency = np.concatenate([np.full(len(each.actual), each.weight) for each in backtests])
+        scale = np.sqrt(recency / (estimates.mean(axis=0) + 1))
+        weights, _ = nnls((estimates * scale).T, actual * scale)
+        if weights.any():
+            return weights / weights.sum()
+    return np.eye(len(SHARES))[0]
+
+
+def _best_total(backtests: list[Backtest]) -> int:
+    misses = np.zeros(len(TOTALS))
+    for each in backtests:
+        misses += each.weight * np.abs(each.totals / each.actual.sum() - 1)
+    return int(misses.argmin())
