@@ -18,7 +18,10 @@ def iterated_matching(
 
     others = conflicts & ~np.eye(len(seats), dtype=bool)
     instance = fairpyx.Instance(
-        valuations={name: dict(zip(sections, row.tolist(), strict=True)) for name, row in zip(students, values, strict=True)},
+        valuations={
+            name: dict(zip(sections, row.tolist(), strict=True))
+            for name, row in zip(students, values, strict=True)
+        },
         agent_capacities=dict(zip(students, loads.tolist(), strict=True)),
         item_capacities=dict(zip(sections, seats.tolist(), strict=True)),
         agent_conflicts={name: named(row == 0) for name, row in zip(students, values, strict=True)},

@@ -34,7 +34,9 @@ def seats_large(bench: Bench) -> list[Row]:
         "seconds": seconds,
         "empty": int((allocation.sections[:, 0] < 0).sum()),
     }
-    return [higher("seats_large", value, bound, "Lagrangian upper bound", "total value", target=0.98, **notes)]
+    return [
+        higher("seats_large", value, bound, "Lagrangian upper bound", "total value", target=0.98, **notes)
+    ]
 
 
 def university(students: int, seed: int = SEED) -> tuple[pd.DataFrame, Timetable, Wishes]:

@@ -112,7 +112,9 @@ def allocate(survey: Survey) -> np.ndarray:
         "start_time": [f"{minute // 60:02}:{minute % 60:02}" for minute in sections["start"]],
         "end_time": [f"{minute // 60:02}:{minute % 60:02}" for minute in sections["end"]],
     }
-    timetable = build_sections(conform("offerings", pa.table(offerings)), "fall", ids, np.ones(len(ids))).timetable
+    timetable = build_sections(
+        conform("offerings", pa.table(offerings)), "fall", ids, np.ones(len(ids))
+    ).timetable
 
     best_first = np.argsort(-survey.values, axis=1, kind="stable")[:, :MOST_WISHES]
     values = np.take_along_axis(survey.values, best_first, axis=1)

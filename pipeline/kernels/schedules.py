@@ -286,7 +286,9 @@ def negotiate(
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _price(base: np.ndarray, slopes: np.ndarray, filled: np.ndarray, seats: np.ndarray, section: int) -> float:
+def _price(
+    base: np.ndarray, slopes: np.ndarray, filled: np.ndarray, seats: np.ndarray, section: int
+) -> float:
     """Of the next seat in a section."""
     if seats[section] <= 0:
         return np.inf

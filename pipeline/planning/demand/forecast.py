@@ -62,11 +62,12 @@ class Backtest:
     def of(cls, periods: Periods, period: int) -> "Backtest":
         known = periods.before(period)
         available = known.available
+        actual = periods.counts[period, available]
         return cls(
             shares=estimate_shares(known)[:, available],
-            totals=estimate_totals(known),
+            totals=estimate_totals(known) if periods.dated else np.full(len(TOTALS), actual.sum()),
             new=~known.open.any(axis=0)[available],
-            actual=periods.counts[period, available],
+            actual=actual,
             weight=BACKTEST_FADE ** (len(periods) - period),
         )
 
@@ -77,7 +78,7 @@ def forecast(periods: Periods) -> Forecast:
     backtests = [Backtest.of(periods, period) for period in range(first, len(periods))]
     backtests = [backtest for backtest in backtests if backtest.actual.any()]
     weights = _weights(backtests)
-    total = _best_total(backtests)
+    total = _best_total(backtests) if periods.dated else TOTALS.index("last period")
 
     nothing = [np.empty(0)]
     expected = np.concatenate([weights @ each.shares * each.totals[total] for each in backtests] or nothing)

@@ -30,6 +30,8 @@ class Periods:
     """Periods, with the one to forecast, by courses. A row of False stands for a period with no offerings."""
     like: np.ndarray
     """For each of those periods, the last one like it, such as the same term a year before; or -1."""
+    dated: bool = True
+    """Otherwise periods count each student's own steps back from their latest, and all students go on."""
 
     @classmethod
     def of(
@@ -40,6 +42,7 @@ class Periods:
         programs: np.ndarray,
         offered: np.ndarray,
         like: np.ndarray,
+        dated: bool = True,
     ) -> "Periods":
         """From the student, course and period of each enrolment, and each student's programme."""
         students = max(len(programs), 1)
@@ -57,6 +60,7 @@ class Periods:
             program=programs[owner],
             offered=offered,
             like=like,
+            dated=dated,
         )
 
     def __len__(self) -> int:
@@ -73,6 +77,7 @@ class Periods:
             program=self.program[known],
             offered=self.offered[: period + 1],
             like=self.like[: period + 1],
+            dated=self.dated,
         )
 
     def sums(self, weights: np.ndarray) -> np.ndarray:

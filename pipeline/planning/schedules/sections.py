@@ -27,7 +27,9 @@ class Sections:
         """Each section's course."""
         return owners(self.timetable.components)[owners(self.timetable.sections)]
 
-    def booked_times(self, students: int, student: np.ndarray, course: np.ndarray, ids: pa.Array) -> np.ndarray:
+    def booked_times(
+        self, students: int, student: np.ndarray, course: np.ndarray, ids: pa.Array
+    ) -> np.ndarray:
         """Students by words of bits: when they are in class, given each booking's course and `section_id`.
 
         Where no booking names the section of a component, the student is in class whenever all of its
