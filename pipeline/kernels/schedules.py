@@ -114,7 +114,7 @@ def _ranked(wishes: Wishes, student: int, net: np.ndarray) -> np.ndarray:
 def _options(
     timetable: Timetable, wishes: Wishes, student: int, prices: np.ndarray, ranked: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The sections of the ranked wishes, cheapest first within a component, and what each costs above that."""
+    """The ranked wishes' sections, cheapest first within a component, and what each costs above that."""
     most = 0
     for place in ranked:
         course = wishes.courses[student, place]

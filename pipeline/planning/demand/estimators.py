@@ -48,7 +48,7 @@ def estimate_totals(periods: Periods) -> np.ndarray:
 
 
 def _flow_shares(periods: Periods, traits: csr_array) -> np.ndarray:
-    """The shares if today's students choose as past ones with their traits did, and entrants as entrants did."""
+    """The shares if students choose as past ones with their traits did, and entrants as entrants did."""
     returning = _returning(periods, traits)
     entering = _entering(periods)
     returning_shares = _share(periods, returning, np.ones(len(periods)))
@@ -86,12 +86,8 @@ def _share(periods: Periods, counts: np.ndarray, weights: np.ndarray) -> np.ndar
 def _debut_share(periods: Periods) -> float:
     """The usual share of a course that has not been open before."""
     known = np.logical_or.accumulate(periods.open)[:-1]
-    offered = periods.offered[1:-1]
-    unstated = ~offered.any(axis=1, keepdims=True)
-    if periods.offered[-1].any():
-        debuts = ~known & periods.open[1:]
-    else:
-        debuts = ~known & (offered | unstated)
+    # Without offerings, nobody knows which of the untaken courses will start, so all of them count.
+    debuts = ~known & periods.open[1:] if periods.offered[-1].any() else ~known
     shares = _ratio(periods.counts[1:], periods.counts[1:].sum(axis=1, keepdims=True), otherwise=0)
     weights = _fading(periods)[1:]
     if not debuts.any():

@@ -14,7 +14,7 @@ RELATIVE_ERRORS = np.linspace(0, 1, 51)
 
 @dataclass(frozen=True)
 class Spread:
-    """The square root of a count has the same chance error at any size. To that comes an error in the rate."""
+    """A count's square root has the same chance error at any size. An error in the rate adds to it."""
 
     relative_error: float = 0.3
     reach: float = 1.28

@@ -15,8 +15,8 @@ SEARCHES = 200_000
 """Rounds times students. A large university needs fewer rounds, as one student moves its prices less."""
 FEWEST_ROUNDS, MOST_ROUNDS = 20, 60
 FIRST_STIFFNESS, LAST_STIFFNESS = 0.3, 2.0
-"""The share by which a price rises when a section has twice the students that it seats. It grows from round to
-round, so that students first find what they want and then settle."""
+"""The share by which a price rises when a section has twice the students that it seats. It grows from round
+to round, so that students first find what they want and then settle."""
 
 
 @dataclass(frozen=True)
