@@ -22,15 +22,16 @@ def solve_rows(rows: Rows, vectors: np.ndarray, weights: np.ndarray, steps: int,
     few steps here, because the caller has whitened the vectors.
     """
     size = out.shape[1]
-    residual, direction, image = (
-        np.empty(size, np.float32),
-        np.empty(size, np.float32),
-        np.empty(size, np.float32),
-    )
+    residual = np.empty(size, np.float32)
+    direction = np.empty(size, np.float32)
+    image = np.empty(size, np.float32)
     for row in range(len(out)):
-        x, start, stop = out[row], rows.indptr[row], rows.indptr[row + 1]
+        x = out[row]
+        start = rows.indptr[row]
+        stop = rows.indptr[row + 1]
         for entry in range(start, stop):
-            index, share = rows.indices[entry], rows.data[entry]
+            index = rows.indices[entry]
+            share = rows.data[entry]
             for k in range(size):
                 x[k] += share * vectors[index, k]
         for k in range(size):
@@ -45,10 +46,13 @@ def solve_rows(rows: Rows, vectors: np.ndarray, weights: np.ndarray, steps: int,
                 image[k] = direction[k]
             # Four entries at a time share their loads and overlap their sums. Spare places weigh nothing.
             for entry in range(start, stop, 4):
-                second, third = min(entry + 1, stop - 1), min(entry + 2, stop - 1)
+                second = min(entry + 1, stop - 1)
+                third = min(entry + 2, stop - 1)
                 fourth = min(entry + 3, stop - 1)
-                a, b = uint32(rows.indices[entry]), uint32(rows.indices[second])
-                c, d = uint32(rows.indices[third]), uint32(rows.indices[fourth])
+                a = uint32(rows.indices[entry])
+                b = uint32(rows.indices[second])
+                c = uint32(rows.indices[third])
+                d = uint32(rows.indices[fourth])
                 wa = wb = wc = wd = np.float32(0)
                 for k in range(size):
                     wa += vectors[a, k] * direction[k]
@@ -67,6 +71,7 @@ def solve_rows(rows: Rows, vectors: np.ndarray, weights: np.ndarray, steps: int,
             for k in range(size):
                 x[k] += length * direction[k]
                 residual[k] -= length * image[k]
-            previous, error = error, _dot(residual, residual)
+            previous = error
+            error = _dot(residual, residual)
             for k in range(size):
                 direction[k] = residual[k] + error / previous * direction[k]

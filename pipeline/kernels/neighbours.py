@@ -55,11 +55,15 @@ def keep_top(block: Block, shape: tuple[int, int], k: int, *, diagonal: bool = F
     """Each row's k largest positive cells, largest first."""
     k = min(k, shape[1])
     if isinstance(block, Product):
-        right, base = rows_of(block.right), np.zeros(shape[1], np.float32)
-        factors = rows_of(block.left), right._replace(data=NOTHING) if (right.data == 1).all() else right
-        picks = top_of_products(base, [factors], k, above=0, diagonal=diagonal, scale=block.scale)
-        return from_picks(*picks).matrix(shape[1])
-    columns, values = np.empty((shape[0], k), np.int32), np.empty((shape[0], k), np.float32)
+        right = rows_of(block.right)
+        if (right.data == 1).all():
+            right = right._replace(data=NOTHING)
+        base = np.zeros(shape[1], np.float32)
+        factors = rows_of(block.left), right
+        columns, values = top_of_products(base, [factors], k, above=0, diagonal=diagonal, scale=block.scale)
+        return from_picks(columns, values).matrix(shape[1])
+    columns = np.empty((shape[0], k), np.int32)
+    values = np.empty((shape[0], k), np.float32)
     for span in spans(*shape):
         dense = block(span)
         if not diagonal:

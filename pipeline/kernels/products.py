@@ -58,7 +58,8 @@ def add_sparse_sparse(left: Rows, right: Rows, out: np.ndarray) -> None:
     for row in range(len(out)):
         sums = out[row]
         for entry in range(uint64(left.indptr[row]), uint64(left.indptr[row + 1])):
-            middle, weight = uint32(left.indices[entry]), left.data[entry]
+            middle = uint32(left.indices[entry])
+            weight = left.data[entry]
             for cell in range(uint64(right.indptr[middle]), uint64(right.indptr[middle + 1])):
                 sums[uint32(right.indices[cell])] += weight * right.data[cell]
 
@@ -66,7 +67,8 @@ def add_sparse_sparse(left: Rows, right: Rows, out: np.ndarray) -> None:
 @njit(cache=True, nogil=True)
 def product_at(left: Rows, right: Rows, width: int, picks: np.ndarray) -> np.ndarray:
     """`left @ right` at each row's picks, through one row that stays in the cache."""
-    out, sums = np.empty(picks.shape, np.float32), np.empty((1, width), np.float32)
+    out = np.empty(picks.shape, np.float32)
+    sums = np.empty((1, width), np.float32)
     for row in range(len(picks)):
         sums[:] = 0
         add_sparse_sparse(Rows(left.indptr[row : row + 2], left.indices, left.data), right, sums)
@@ -80,7 +82,8 @@ def add_sparse_dense(left: Rows, right: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
         sums = out[row]
         for entry in range(left.indptr[row], left.indptr[row + 1]):
-            vector, weight = right[left.indices[entry]], left.data[entry]
+            vector = right[left.indices[entry]]
+            weight = left.data[entry]
             for column in range(len(sums)):
                 sums[column] += weight * vector[column]
 
@@ -88,9 +91,12 @@ def add_sparse_dense(left: Rows, right: np.ndarray, out: np.ndarray) -> None:
 @njit(cache=True, nogil=True, fastmath={"contract"})
 def add_dense_dense(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     """BLAS would round one row differently from many. Four rows by four terms share their loads here."""
-    depth, sums, w = len(right), np.empty((4, PANEL), np.float32), np.zeros((4, len(right) + 3), np.float32)
+    depth = len(right)
+    sums = np.empty((4, PANEL), np.float32)
+    w = np.zeros((4, len(right) + 3), np.float32)
     for start in range(0, out.shape[1], PANEL):
-        first, width = uint64(start), uint64(min(PANEL, out.shape[1] - start))
+        first = uint64(start)
+        width = uint64(min(PANEL, out.shape[1] - start))
         for row in range(0, len(out), 4):
             rows = min(4, len(out) - row)
             for i in range(rows):
@@ -98,11 +104,19 @@ def add_dense_dense(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> Non
                     w[i, k] = left[row + i, k]
             sums[:] = 0
             for k in range(0, depth, 4):
-                k1, k2, k3 = min(k + 1, depth - 1), min(k + 2, depth - 1), min(k + 3, depth - 1)
-                p, q, r, s = _four(w[0], k), _four(w[1], k), _four(w[2], k), _four(w[3], k)
+                k1 = min(k + 1, depth - 1)
+                k2 = min(k + 2, depth - 1)
+                k3 = min(k + 3, depth - 1)
+                p = _four(w[0], k)
+                q = _four(w[1], k)
+                r = _four(w[2], k)
+                s = _four(w[3], k)
                 for j in range(width):
                     at = first + j
-                    a, b, c, d = right[k, at], right[k1, at], right[k2, at], right[k3, at]
+                    a = right[k, at]
+                    b = right[k1, at]
+                    c = right[k2, at]
+                    d = right[k3, at]
                     sums[0, j] = sums[0, j] + p[0] * a + p[1] * b + p[2] * c + p[3] * d
                     sums[1, j] = sums[1, j] + q[0] * a + q[1] * b + q[2] * c + q[3] * d
                     sums[2, j] = sums[2, j] + r[0] * a + r[1] * b + r[2] * c + r[3] * d
@@ -124,7 +138,8 @@ def entry_dots(rows: Rows, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     for row in range(len(left)):
         a = left[row]
         for entry in range(rows.indptr[row], rows.indptr[row + 1]):
-            b, total = right[rows.indices[entry]], np.float32(0)
+            b = right[rows.indices[entry]]
+            total = np.float32(0)
             for k in range(len(a)):
                 total += a[k] * b[k]
             dots[entry] = total
@@ -134,7 +149,8 @@ def entry_dots(rows: Rows, left: np.ndarray, right: np.ndarray) -> np.ndarray:
 @njit(cache=True, nogil=True)
 def overlaps(features: Rows, width: int, pattern: Rows) -> np.ndarray:
     """`features @ features.T` at the entries of `pattern` alone."""
-    dots, own = np.zeros(len(pattern.indices), np.float32), np.zeros(width, np.float32)
+    dots = np.zeros(len(pattern.indices), np.float32)
+    own = np.zeros(width, np.float32)
     for row in range(len(pattern.indptr) - 1):
         cells = slice(features.indptr[row], features.indptr[row + 1])
         own[features.indices[cells]] = features.data[cells]
@@ -185,10 +201,12 @@ def pick_dots(scores: np.ndarray, links: Rows, picks: np.ndarray) -> np.ndarray:
 @njit(cache=True, nogil=True)
 def largest_terms(history: Rows, links: Rows, width: int, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The largest positive term of `history @ links.T` at each pick, and its entry in `links` (or -1)."""
-    terms, cells = np.zeros(picks.shape, np.float32), np.full(picks.shape, -1, np.int32)
+    terms = np.zeros(picks.shape, np.float32)
+    cells = np.full(picks.shape, -1, np.int32)
     weights = np.zeros(width, np.float32)
     for row in range(len(picks)):
-        start, stop = history.indptr[row], history.indptr[row + 1]
+        start = history.indptr[row]
+        stop = history.indptr[row + 1]
         for entry in range(start, stop):
             weights[history.indices[entry]] = history.data[entry]
         for place, item in enumerate(picks[row]):
@@ -196,7 +214,8 @@ def largest_terms(history: Rows, links: Rows, width: int, picks: np.ndarray) -> 
                 for cell in range(links.indptr[item], links.indptr[item + 1]):
                     term = links.data[cell] * weights[uint32(links.indices[cell])]
                     if term > terms[row, place]:
-                        terms[row, place], cells[row, place] = term, cell
+                        terms[row, place] = term
+                        cells[row, place] = cell
         for entry in range(start, stop):
             weights[history.indices[entry]] = 0
     return terms, cells

@@ -20,13 +20,13 @@ def fuse(
     """Replace the cosines of the items from `first` on by a · cosine + b · max(closeness - c, 0), with a, b
     and c from `mix`. A cell that has no cosine and is not in `near` stays 0."""
     width = cosines.shape[1]
-    wanted, columns, dots = (
-        np.empty(width, np.bool_),
-        np.empty(width + 1, np.uint32),
-        np.empty(width, np.float32),
-    )
+    wanted = np.empty(width, np.bool_)
+    columns = np.empty(width + 1, np.uint32)
+    dots = np.empty(width, np.float32)
     for row in range(len(cosines)):
-        item, cells, count = first + row, cosines[row], 0
+        item = first + row
+        cells = cosines[row]
+        count = 0
         for column in range(width):
             wanted[column] = (cells[column] > 0) & known[column]
             cells[column] *= mix[0]
@@ -37,7 +37,8 @@ def fuse(
             columns[count] = column
             count += wanted[column]
         for place in range(count):
-            other, total = columns[place], np.float32(0)
+            other = columns[place]
+            total = np.float32(0)
             for k in range(vectors.shape[1]):
                 total += vectors[item, k] * vectors[other, k]
             dots[place] = total

@@ -70,14 +70,16 @@ def _of_products(
     columns: np.ndarray,
     best: np.ndarray,
 ) -> None:
-    sums, room = np.empty_like(base), _room(len(base), columns.shape[1])
+    sums = np.empty_like(base)
+    room = _room(len(base), columns.shape[1])
     for row in range(len(columns)):
         for column in range(len(base)):
             sums[column] = base[column]
         for left, right in products:
             indptr, indices, data = right
             for entry in range(uint64(left.indptr[row]), uint64(left.indptr[row + 1])):
-                middle, weight = uint32(left.indices[entry]), left.data[entry]
+                middle = uint32(left.indices[entry])
+                weight = left.data[entry]
                 cells = range(uint64(indptr[middle]), uint64(indptr[middle + 1]))
                 if len(data):
                     for cell in cells:
@@ -122,7 +124,9 @@ def _select(
     # Deal the columns into lanes. A level that k lanes reach is a floor under the k-th best score, and only
     # those lanes need a second look. These steps vectorise, where a heap would branch.
     peaks, heights, found, keys = room
-    k, width, lanes = len(columns), len(values), len(peaks)
+    k = len(columns)
+    width = len(values)
+    lanes = len(peaks)
     for lane in range(lanes):
         peaks[lane] = LOWEST
     for start in range(0, width, max(lanes, 1)):
@@ -137,10 +141,14 @@ def _select(
         heights[lane] = _ordered(peaks[lane])
         ceiling = max(ceiling, heights[lane] + 1)
     while ceiling - floor > 1:
-        middle, reached = np.int32((floor + ceiling) >> 1), np.int32(0)
+        middle = np.int32((floor + ceiling) >> 1)
+        reached = np.int32(0)
         for lane in range(lanes):
             reached = np.int32(reached + np.int32(heights[lane] >= middle))
-        floor, ceiling = (np.int64(middle), ceiling) if reached >= k else (floor, np.int64(middle))
+        if reached >= k:
+            floor = np.int64(middle)
+        else:
+            ceiling = np.int64(middle)
         if k <= reached <= k + 4 + k // 16:
             break
     lowest = np.int32(floor ^ ((floor >> 63) & 0x7FFFFFFF)).view(np.float32)
@@ -158,11 +166,13 @@ def _select(
     for place in range(count):
         keys[place] = (np.int64(_ordered(values[found[place]])) << 32) | (0x7FFFFFFF - found[place])
     for place in range(count):
-        key, rank = keys[place], 0
+        key = keys[place]
+        rank = 0
         for start in range(0, count, 512):
             for other in range(uint64(start), uint64(min(start + 512, count))):
                 rank += keys[other] > key
             if rank >= k:
                 break
         if rank < k:
-            columns[rank], best[rank] = found[place], values[found[place]]
+            columns[rank] = found[place]
+            best[rank] = values[found[place]]

@@ -23,11 +23,13 @@ def sum_leaves(
             alive[:] = 0xFFFFFFFF
             for test in range(column.shape[1]):
                 values = features[column[tree, test], start : start + ROWS]
-                limit, mask = threshold[tree, test], survivors[tree, test]
+                limit = threshold[tree, test]
+                mask = survivors[tree, test]
                 for row in range(len(values)):
                     alive[row] &= mask if values[row] > limit else np.uint32(0xFFFFFFFF)
             for table in range(len(leaves)):
-                block, values = sums[table, start : start + ROWS], leaves[table, tree]
+                block = sums[table, start : start + ROWS]
+                values = leaves[table, tree]
                 for row in range(len(block)):
                     block[row] += values[trailing_zeros(alive[row])]  # type: ignore[call-arg]
     return sums

@@ -38,18 +38,21 @@ def walk(steps: Steps, starts: np.ndarray, shift: np.ndarray, seed: int, first: 
     A place whose shift is negative is walked through and left out. Row r is walk number `first + r` of the
     seed, so blocks can be walked apart. Walkers advance together, which overlaps their cache misses.
     """
-    period, weighted = len(steps.first_row), (steps.mirror >= 0).any()
+    period = len(steps.first_row)
+    weighted = (steps.mirror >= 0).any()
     walks = np.empty((len(starts), (shift >= 0).sum()), np.int32)
-    states, dice = np.empty(WALKERS, np.uint64), np.empty(WALKERS, np.uint32)
-    rows, edges, nodes = (
-        np.empty(WALKERS, np.uint32),
-        np.empty(WALKERS, np.uint32),
-        np.zeros(WALKERS, np.int32),
-    )
-    low, degree = np.zeros(WALKERS, np.uint32), np.zeros(WALKERS, np.uint32)
-    taken, tokens = np.zeros((period, WALKERS), np.int32), np.empty((walks.shape[1], WALKERS), np.int32)
+    states = np.empty(WALKERS, np.uint64)
+    dice = np.empty(WALKERS, np.uint32)
+    rows = np.empty(WALKERS, np.uint32)
+    edges = np.empty(WALKERS, np.uint32)
+    nodes = np.zeros(WALKERS, np.int32)
+    low = np.zeros(WALKERS, np.uint32)
+    degree = np.zeros(WALKERS, np.uint32)
+    taken = np.zeros((period, WALKERS), np.int32)
+    tokens = np.empty((walks.shape[1], WALKERS), np.int32)
     for start in range(0, len(starts), WALKERS):
-        count, column = min(WALKERS, len(starts) - start), 0
+        count = min(WALKERS, len(starts) - start)
+        column = 0
         for walker in range(count):
             states[walker] = _mix(_mix(uint64(seed)) + uint64(first + start + walker))
             nodes[walker] = starts[start + walker]
@@ -57,7 +60,8 @@ def walk(steps: Steps, starts: np.ndarray, shift: np.ndarray, seed: int, first: 
             if place:
                 # Short loops without branches: the arithmetic vectorises, and the loads do not wait.
                 step = (place - 1) % period
-                indptr, mirror = steps.indptr[steps.first_row[step] :], steps.mirror[step]
+                indptr = steps.indptr[steps.first_row[step] :]
+                mirror = steps.mirror[step]
                 for walker in range(count):
                     dice[walker] = _mix(
                         states[walker] + uint64(place) * uint64(0x9E3779B97F4A7C15)
@@ -68,11 +72,13 @@ def walk(steps: Steps, starts: np.ndarray, shift: np.ndarray, seed: int, first: 
                         rows[walker] = rows[walker] * WEIGHTS + taken[mirror, walker]
                 for walker in range(count):
                     row = uint64(rows[walker])
-                    low[walker], degree[walker] = indptr[row], indptr[row + uint64(1)] - indptr[row]
+                    low[walker] = indptr[row]
+                    degree[walker] = indptr[row + uint64(1)] - indptr[row]
                 for walker in range(count):
                     alive = (nodes[walker] >= 0) & (degree[walker] > 0)
                     edge = low[walker] + ((uint64(dice[walker]) * uint64(degree[walker])) >> uint64(32))
-                    edges[walker], nodes[walker] = edge * alive, alive - 1
+                    edges[walker] = edge * alive
+                    nodes[walker] = alive - 1
                 for walker in range(count):
                     nodes[walker] |= steps.indices[edges[walker]]
                 if weighted:

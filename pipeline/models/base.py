@@ -1,4 +1,4 @@
-"""What every model is: fitted from a task, stored as plain fields, and able to score any student's record."""
+"""What every model is: fitted from a training set, stored as plain fields, and able to rank for anyone."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class ModelConfig(Config):
         return self.model_validate(dict(self) | values | {"tune": {}})
 
     @property
-    def members(self) -> list[str]:
+    def built_from(self) -> list[str]:
         """The other models that this one is built from."""
         return []
 
@@ -66,6 +66,8 @@ class ModelConfig(Config):
 
 @dataclass(frozen=True)
 class Recommender(ABC):
+    """A fitted model. Its fields are what is stored."""
+
     name: ClassVar[str]
     Config: ClassVar[type[ModelConfig]] = ModelConfig
     nightly: ClassVar[bool] = False
@@ -111,16 +113,8 @@ class Recommender(ABC):
         return False
 
     @abstractmethod
-    def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
-        """Add the model's evidence to a block of students by items."""
-
-    def scores(self, batch: StudentBatch) -> np.ndarray:
-        out = self.popularity.scores(batch, FALLBACK)
-        self.add_scores(batch, out)
-        return out
-
-    def top(self, batch: StudentBatch, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-        return top_k(self.scores(batch), n, standing)
+    def top(self, batch: StudentBatch, barred: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each student's best n items and their scores. `barred` is positive for the items to leave out."""
 
     def ratings(self, batch: StudentBatch) -> np.ndarray | None:
         """Predicted ratings, students by items, from a model that has learned graded ratings."""
@@ -131,15 +125,35 @@ class Recommender(ABC):
         return {}
 
     def top_with_drivers(
-        self, batch: StudentBatch, standing: np.ndarray, n: int, reason_links: list[str]
+        self, batch: StudentBatch, barred: np.ndarray, n: int, reason_links: list[str]
     ) -> tuple[np.ndarray, np.ndarray, Drivers]:
-        return *self.top(batch, standing, n), {
-            name: float(len(reason_links) - place) for place, name in enumerate(reason_links)
-        }
+        """`top`, and how much each of the named reason links added to each score."""
+        items, scores = self.top(batch, barred, n)
+        # With no finer account, the links count in the order that the model gave them.
+        drivers: Drivers = {name: float(len(reason_links) - place) for place, name in enumerate(reason_links)}
+        return items, scores, drivers
 
 
 @dataclass(frozen=True)
-class ItemToItem(Recommender):
+class FullScorer(Recommender):
+    """A model that gives every item a score."""
+
+    @abstractmethod
+    def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
+        """Add the model's evidence to a block of students by items."""
+
+    def scores(self, batch: StudentBatch) -> np.ndarray:
+        """Students by items."""
+        out = self.popularity.scores(batch, FALLBACK)
+        self.add_scores(batch, out)
+        return out
+
+    def top(self, batch: StudentBatch, barred: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        return top_k(self.scores(batch), n, barred)
+
+
+@dataclass(frozen=True)
+class ItemToItem(FullScorer):
     """A score that sums, over the student's choices, each choice's weight for the item."""
 
     weights: csr_array
@@ -151,11 +165,11 @@ class ItemToItem(Recommender):
     def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
         add_sparse_sparse(self.evidence(batch), rows_of(self.weights), out)
 
-    def top(self, batch: StudentBatch, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    def top(self, batch: StudentBatch, barred: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
         """The same as from `scores`, without a dense block."""
         fallback = self.popularity.members(batch, FALLBACK), rows_of(self.popularity.by_group)
         own = self.evidence(batch), rows_of(self.weights)
-        return top_of_products(self.popularity.base(FALLBACK), [fallback, own], n, standing)
+        return top_of_products(self.popularity.base(FALLBACK), [fallback, own], n, barred)
 
     def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
         return {self.name: taken_together(data, self.target, self.weights.T.tocsr())}

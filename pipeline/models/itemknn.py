@@ -32,12 +32,10 @@ class ItemKnn(ItemToItem):
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: ItemKnnConfig) -> Self:
-        nearest = keep_top(
-            cosine(rating_matrix(training_set)), (training_set.items, training_set.items), config.neighbours
-        )
-        return cls(
-            training_set.target, training_set.popularity, nearest.T.tocsr(), Scale.of(training_set.choices)
-        )
+        items = training_set.items
+        nearest = keep_top(cosine(rating_matrix(training_set)), (items, items), config.neighbours)
+        scale = Scale.of(training_set.choices)
+        return cls(training_set.target, training_set.popularity, nearest.T.tocsr(), scale)
 
     def evidence(self, batch: StudentBatch) -> Rows:
         return _strengths(batch.choices(self.target), self.scale)
@@ -47,13 +45,14 @@ class ItemKnn(ItemToItem):
         if self.scale is None:
             return None
         choices = batch.choices(self.target)
-        sums, weights = np.zeros((2, len(batch), self.weights.shape[1]), np.float32)
+        shape = len(batch), self.weights.shape[1]
+        sums = np.zeros(shape, np.float32)
         add_sparse_sparse(choices.rows(np.nan_to_num(choices.rating)), rows_of(self.weights), sums)
+        weights = np.zeros(shape, np.float32)
         add_sparse_sparse(choices.rows(~np.isnan(choices.rating)), rows_of(self.weights), weights)
-        usual = choices.mean(choices.rating, self.scale.mean, weight=3)
-        return np.divide(
-            sums, weights, out=np.repeat(usual[:, None], sums.shape[1], axis=1), where=weights > 0
-        )
+        own_mean = choices.mean(choices.rating, self.scale.mean, weight=3)
+        ratings = np.repeat(own_mean[:, None], shape[1], axis=1)
+        return np.divide(sums, weights, out=ratings, where=weights > 0)
 
 
 def rating_matrix(training_set: TrainingSet) -> csr_array:

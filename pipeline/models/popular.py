@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 
 from pipeline.academics.students import StudentBatch
-from pipeline.models.base import ModelConfig, Recommender
+from pipeline.models.base import FullScorer, ModelConfig
 from pipeline.models.training_set import TrainingSet
 
 
 @dataclass(frozen=True)
-class Popular(Recommender):
+class Popular(FullScorer):
     name = "popular"
     nightly = True
 

@@ -1,10 +1,11 @@
-"""Graded ratings: course ratings, and major ranks as 3, 2 and 1."""
+"""How much a choice weighs. Graded ratings are course ratings, and major ranks as 3, 2 and 1."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from pipeline.academics.students import History
+from pipeline.kernels.products import Rows
 
 
 @dataclass(frozen=True)
@@ -25,3 +26,8 @@ class Scale:
         """Ratings as positive weights. An unrated choice counts as an average one."""
         shift = 0 if self.low > 0 else 1 - self.low
         return np.maximum(np.nan_to_num(ratings, nan=self.mean), self.low) + np.float32(shift)
+
+
+def unit_length(choices: History) -> Rows:
+    """Each student's choices as a vector of length 1, so that a long record weighs no more than a short."""
+    return choices.rows(choices.lengths[choices.student] ** -0.5)

@@ -40,7 +40,7 @@ class Recipe(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, model: str, settings: Config) -> "Recipe":
-        names = [model, *getattr(settings, model).members]
+        names = [model, *getattr(settings, model).built_from]
         return cls(
             model=model, settings={name: getattr(settings, name).model_dump(mode="json") for name in names}
         )
@@ -61,6 +61,7 @@ class Recipe(BaseModel, frozen=True):
         return not any(config.keeps_students for config in self.configs.values())
 
     def on(self, training_set: TrainingSet) -> TrainingSet:
+        """The training set under this recipe's settings."""
         return replace(training_set, configs=self.configs)
 
     def fit(self, training_set: TrainingSet) -> Recommender:
@@ -69,13 +70,10 @@ class Recipe(BaseModel, frozen=True):
     def tuned(self, training_set: TrainingSet) -> dict[str, Any]:
         """The values that tuning chose, by `model.setting`."""
         training_set = self.on(training_set)
-        usable = {
-            name: config
-            for name, config in training_set.configs.items()
-            if not MODELS[name].lacks(training_set.data, training_set.target)
-        }
-        return {
-            f"{name}.{setting}": getattr(training_set.tuned(MODELS[name]), setting)
-            for name, config in usable.items()
-            for setting in config.tune
-        }
+        chosen = {}
+        for name, config in training_set.configs.items():
+            if MODELS[name].lacks(training_set.data, training_set.target):
+                continue
+            tuned = training_set.tuned(MODELS[name])
+            chosen |= {f"{name}.{setting}": getattr(tuned, setting) for setting in config.tune}
+        return chosen

@@ -26,20 +26,26 @@ class Related:
         if target != "major":
             sizes["declared"] = sizes["major"]
         choices = data.students.choices(target).rows().matrix(len(items[target]))
-        members = {name: _members(data.students, name).matrix(size) for name, size in sizes.items()}
-        return cls({name: rates(matrix, choices, KEEP)[0] for name, matrix in members.items() if matrix.nnz})
+        shares = {}
+        for source, size in sizes.items():
+            holders = _held(data.students, source).matrix(size)
+            if holders.nnz:
+                shares[source], _ = rates(holders, choices, KEEP)
+        return cls(shares)
 
     def evidence(self, batch: StudentBatch, source: str) -> Rows:
         """Times `shares[source]`, this gives the mean share over what each student has."""
-        return unit(_members(batch, source))
+        return unit(_held(batch, source))
 
     def reason_links(self, data: Dataset, target: str) -> dict[str, ReasonLinks]:
-        links = {source: shares.T.tocsr() for source, shares in self.shares.items() if source != "declared"}
-        return {
-            f"related_{source}": ReasonLinks.of(matrix, chosen_together(data, target, matrix, source), source)
-            for source, matrix in links.items()
-        }
+        reason_links = {}
+        for source, shares in self.shares.items():
+            if source != "declared":
+                links = shares.T.tocsr()
+                codes = chosen_together(data, target, links, source)
+                reason_links[f"related_{source}"] = ReasonLinks.of(links, codes, source)
+        return reason_links
 
 
-def _members(batch: StudentBatch, source: str) -> Rows:
+def _held(batch: StudentBatch, source: str) -> Rows:
     return batch.declared if source == "declared" else batch.choices(source).rows()

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from pipeline.academics.catalogue import Items
 from pipeline.academics.eligibility import Eligibility
 from pipeline.academics.students import History, StudentBatch
 from pipeline.datasets.dataset import Dataset, visible_to
@@ -24,8 +24,10 @@ from pipeline.store import Store, code_version
 T = TypeVar("T")
 M = TypeVar("M", bound=Recommender)
 FEWEST_TO_TUNE_ON = 100
-SAMPLE, COMPARED_STUDENTS = "sample", 50_000
 TUNING_STUDENTS = 5000
+COMPARED_STUDENTS = 50_000
+SAMPLE = "sample"
+"""The step of a path that keeps only COMPARED_STUDENTS."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class FitContext:
 @dataclass(frozen=True)
 class TrainingSet:
     data: Dataset
+    """Every row, to be split further. A model learns from `learnable`, or from the views of it below."""
     target: str
     context: FitContext
     configs: dict[str, ModelConfig]
@@ -49,8 +52,17 @@ class TrainingSet:
     _memory: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
+    def catalogue_items(self) -> Items:
+        return self.data.catalogue.items[self.target]
+
+    @property
     def items(self) -> int:
-        return len(self.data.catalogue.items[self.target])
+        return len(self.catalogue_items)
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the target's rows have an order in time."""
+        return self.catalogue_items.clock != "none"
 
     @property
     def is_inner(self) -> bool:
@@ -60,9 +72,19 @@ class TrainingSet:
     def _splits(self) -> list[str]:
         return [step for step in self.path if step != SAMPLE]
 
-    @cached_property
+    @property
+    def records(self) -> StudentBatch:
+        """The students as they are scored: whole, but for what would give the target's label away."""
+        return self.once(lambda: visible_to(self.target, self.data.students, self.data.catalogue), "records")
+
+    @property
+    def learnable(self) -> Dataset:
+        """What a model may learn from."""
+        return self.once(lambda: replace(self.data, students=self.records), "learnable")
+
+    @property
     def students(self) -> StudentBatch:
-        return visible_to(self.target, self.data.students, self.data.catalogue)
+        return self.learnable.students
 
     @property
     def choices(self) -> History:
@@ -80,110 +102,102 @@ class TrainingSet:
 
     @property
     def popularity(self) -> Popularity:
-        return self.once(
-            lambda: Popularity.fit(replace(self.data, students=self.students), self.target), "popularity"
-        )
+        return self.once(lambda: Popularity.fit(self.learnable, self.target), "popularity")
 
     def once(self, compute: Callable[[], T], *key: Any) -> T:
-        """Share a result between the models and trials of this task."""
+        """Share a result among the models and settings that are fitted on this training set."""
         name = digest(key)
         if name not in self._memory:
             self._memory[name] = compute()
         return self._memory[name]
 
     def learn(self, kind: type[T], compute: Callable[[], T], *key: Any) -> T:
-        """A lesson from the inner split. Later nights reuse it for this same split, whose held-out rows it
-        has never seen."""
+        """Something learned on the inner split. Later nights reuse it for this same split, whose hidden rows
+        it has never seen."""
         context = self.context
         name = digest(code_version(), context.seed, self.target, self.path, key)
         return context.store.keep(f"lessons/{context.tuning_key}/{name}", kind, compute)
 
     def sampled(self) -> "TrainingSet":
-        """The task that models are compared on: all students, or a sample where there are very many."""
-        if np.count_nonzero(self.students.histories[self.target].lengths) <= COMPARED_STUDENTS:
+        """What models are compared on: all students, or a sample where there are very many."""
+        if np.count_nonzero(self.data.students.histories[self.target].lengths) <= COMPARED_STUDENTS:
             return self
         data = thinned(self.data, self.target, COMPARED_STUDENTS, f"compared-{self.context.seed}")
         return TrainingSet(data, self.target, self.context, self.configs, (SAMPLE,))
 
     def hide(self, step: str) -> "Holdout | None":
-        """The trial that hides a fold ("fold0" to "fold4", or "inner") or what came last ("next")."""
-        holdout = self.once(lambda: self._trial(step), "trial", step)
-        return holdout and replace(holdout, training_set=replace(holdout.training_set, configs=self.configs))
-
-    def _trial(self, step: str) -> "Holdout | None":
-        if step == "next":
-            split = cut(self.data, self.target)
-        elif step == "inner":
-            split = fold(self.data, self.target, 0, f"inner{len(self.path)}-{self.context.seed}")
-        else:
-            split = fold(self.data, self.target, int(step.removeprefix("fold")), f"folds-{self.context.seed}")
-        return (
-            None
-            if split is None
-            else Holdout.of(
-                split, TrainingSet(split.train, self.target, self.context, self.configs, (*self.path, step))
-            )
-        )
+        """Hide a fold ("fold0" to "fold4", or "inner") or what came last ("next"). None if nothing did."""
+        holdout = self.once(lambda: self._holdout(step), "holdout", step)
+        if holdout is None:
+            return None
+        return replace(holdout, training_set=replace(holdout.training_set, configs=self.configs))
 
     @property
     def inner(self) -> "Holdout":
-        """A split of the same kind as the task: the future, unless this is a random fold."""
-        holdout = (set(self._splits) <= {"next"} and self.hide("next")) or self.hide("inner")
+        """A split of the same kind as this one: the future, unless this is a random fold."""
+        in_time = set(self._splits) <= {"next"}
+        holdout = self.hide("next") if in_time else None
+        holdout = holdout or self.hide("inner")
         assert holdout
         return holdout
 
     def fit(self, model: type[M], config: ModelConfig) -> M:
-        return self.once(
-            lambda: model.fit(self, config),
-            model.name,
-            config,
-            [self.configs[name] for name in config.members],
-        )
+        """The model under exactly these settings."""
+        others = [self.configs[name] for name in config.built_from]
+        return self.once(lambda: model.fit(self, config), model.name, config, others)
 
     def tuned(self, model: type[Recommender]) -> ModelConfig:
+        """The model's settings, with the values that did best on the inner split."""
         config = self.configs[model.name]
-
-        def search() -> dict[str, float]:
-            holdout = self.inner.among(TUNING_STUDENTS)
-            if len(holdout.students) < FEWEST_TO_TUNE_ON:
-                return {}
-            start = {name: getattr(config, name) for name in config.tune}
-            return climb(
-                start,
-                config.tune,
-                lambda values: holdout.ndcg(holdout.training_set.fit(model, config.changed(**values))),
-            )
-
-        return (
-            config.changed(**self.learn(dict[str, float], search, model.name, config))
-            if config.tune
-            else config
-        )
+        if not config.tune:
+            return config
+        values = self.learn(dict[str, float], lambda: self._search(model, config), model.name, config)
+        return config.changed(**values)
 
     def fitted(self, model: type[M]) -> M:
+        """The model, tuned and then fitted."""
         return self.fit(model, self.tuned(model))
+
+    def _search(self, model: type[Recommender], config: ModelConfig) -> dict[str, float]:
+        holdout = self.inner.among(TUNING_STUDENTS)
+        if len(holdout.students) < FEWEST_TO_TUNE_ON:
+            return {}
+
+        def quality(values: dict[str, float]) -> float:
+            return holdout.ndcg(holdout.training_set.fit(model, config.changed(**values)))
+
+        start = {name: getattr(config, name) for name in config.tune}
+        return climb(start, config.tune, quality)
+
+    def _holdout(self, step: str) -> "Holdout | None":
+        split = self._split(step)
+        if split is None:
+            return None
+        rest = TrainingSet(split.train, self.target, self.context, self.configs, (*self.path, step))
+        return Holdout(rest, rest.records, split.held, split_eligibility(split, self.target))
+
+    def _split(self, step: str) -> Split | None:
+        seed = self.context.seed
+        if step == "next":
+            return cut(self.data, self.target)
+        if step == "inner":
+            return fold(self.data, self.target, 0, f"inner{len(self.path)}-{seed}")
+        return fold(self.data, self.target, int(step.removeprefix("fold")), f"folds-{seed}")
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """A task, and the hidden choices of its students."""
+    """A training set, and the hidden choices of its students."""
 
     training_set: TrainingSet
     students: StudentBatch
     held: History
     rules: Eligibility
 
-    @classmethod
-    def of(cls, split: Split, training_set: TrainingSet) -> "Holdout":
-        return cls(
-            training_set, training_set.students, split.held, split_eligibility(split, training_set.target)
-        )
-
     def among(self, most: int) -> "Holdout":
         """A seeded sample of the students who have something hidden."""
-        return self.only(
-            sample(self.students.key, self.held.lengths > 0, most, f"sample-{self.training_set.context.seed}")
-        )
+        salt = f"sample-{self.training_set.context.seed}"
+        return self.only(sample(self.students.key, self.held.lengths > 0, most, salt))
 
     def only(self, students: np.ndarray) -> "Holdout":
         return replace(self, students=self.students[students], held=self.held[students])
@@ -192,4 +206,5 @@ class Holdout:
         return rank(scorer, self.students, self.training_set.data.catalogue, self.rules, k)
 
     def ndcg(self, scorer: Scorer, k: int = 10) -> float:
-        return float(np.mean(ranking_metrics(self.lists(scorer, k), self.held.rows())[NDCG]))
+        metrics = ranking_metrics(self.lists(scorer, k), self.held.rows())
+        return float(np.mean(metrics[NDCG]))

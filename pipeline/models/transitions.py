@@ -20,7 +20,8 @@ REACH = 3
 """How many steps later a choice still counts as following another."""
 KEEP = 200
 SHRINK = 5
-HALF_LIFE_DAYS, HALF_LIFE_STEPS = 730, 5
+HALF_LIFE_DAYS = 730
+HALF_LIFE_STEPS = 5
 
 
 class TransitionsConfig(ModelConfig):
@@ -42,72 +43,77 @@ class Transitions(ItemToItem):
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: TransitionsConfig) -> Self:
-        return cls(
-            training_set.target,
-            training_set.popularity,
-            training_set.once(lambda: follow_rates(training_set), "follows"),
-            config.decay,
-        )
+        weights = training_set.once(lambda: _follow_rates(training_set), "follows")
+        return cls(training_set.target, training_set.popularity, weights, config.decay)
 
     def evidence(self, batch: StudentBatch) -> Rows:
         return batch.choices(self.target).recent(self.decay)
 
     def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
         links = self.weights.T.tocsr()
-        steps, before = _steps(data.students.choices(self.target), links.shape[0], fade=1)
-        after = supported(values_at(product(steps.T.tocsr(), before), links), "taken_after")
-        codes = either(after, shared_fact(data.catalogue, self.target, links))
+        steps = _Steps.of(data.students.choices(self.target), links.shape[0], fade=1)
+        followers = values_at(product(steps.chosen.T.tocsr(), steps.before), links)
+        codes = either(supported(followers, "taken_after"), shared_fact(data.catalogue, self.target, links))
         return {self.name: ReasonLinks.of(links, codes, self.target, decay=self.decay)}
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """Every student's steps, such as terms, numbered latest first."""
+
+    of_choice: np.ndarray
+    """The step that each choice was made in."""
+    chosen: csr_array
+    """Steps by items: what was chosen in the step."""
+    before: csr_array
+    """Steps by items: what was chosen in the few steps before it, fading with each."""
+
+    @classmethod
+    def of(cls, choices: History, items: int, fade: float, reach: int = REACH) -> "_Steps":
+        step_counts = np.zeros(len(choices.lengths), np.int32)
+        np.maximum.at(step_counts, choices.student, choices.age + 1)
+        first_step = offsets(step_counts)
+        step = first_step[choices.student] + choices.age
+        shape = int(first_step[-1]), items
+
+        # An undated choice has no known place, so nothing is said to follow it.
+        dated = choices.time != UNDATED
+
+        def steps_earlier(gap: int) -> csr_array:
+            later_step = np.where(dated & (choices.age >= gap), step - gap, -1)
+            return sparse(later_step, choices.item, shape)
+
+        before = steps_earlier(1)
+        for gap in range(2, reach + 1):
+            before = before + steps_earlier(gap) * np.float32(fade ** (gap - 1))
+        return cls(step, sparse(step, choices.item, shape), before)
 
 
 def freshness(training_set: TrainingSet) -> np.ndarray:
     """For each choice, 1 if it was just made, and half as much for each half-life since."""
     choices = training_set.choices
-    if training_set.data.catalogue.items[training_set.target].clock in CALENDARS:
-        lives = (choices.time.max(initial=UNDATED) - choices.time.astype(np.float32)) / HALF_LIFE_DAYS
+    if training_set.catalogue_items.clock in CALENDARS:
+        days = choices.time.max(initial=UNDATED) - choices.time.astype(np.float32)
+        half_lives = days / HALF_LIFE_DAYS
     else:
-        lives = choices.age / HALF_LIFE_STEPS
-    return np.exp2(-np.minimum(lives, 20), dtype=np.float32)
+        half_lives = choices.age / HALF_LIFE_STEPS
+    return np.exp2(-np.minimum(half_lives, 20), dtype=np.float32)
 
 
 def next_shares(training_set: TrainingSet) -> csr_array:
     """Of the students who chose both of two items, the share who chose one straight after the other."""
-    steps, before = _steps(training_set.choices, training_set.items, fade=1, reach=1)
-    straight, both = product(before.T.tocsr(), steps), product(training_set.takers, training_set.matrix)
-    return keep_top(
-        lambda span: straight(span) / (both(span) + 2), (training_set.items, training_set.items), KEEP
-    )
+    items = training_set.items
+    steps = _Steps.of(training_set.choices, items, fade=1, reach=1)
+    straight_after = product(steps.before.T.tocsr(), steps.chosen)
+    both = product(training_set.takers, training_set.matrix)
+    return keep_top(lambda span: straight_after(span) / (both(span) + 2), (items, items), KEEP)
 
 
-def follow_rates(training_set: TrainingSet) -> csr_array:
-    steps, before = _steps(training_set.choices, training_set.items, fade=0.4)
-    fresh = np.zeros(steps.shape[0], np.float32)
-    fresh[_step_of(training_set.choices)[0]] = 0.2 + freshness(training_set)
-    earlier = (diags_array(fresh) @ before).T.tocsr()
-    return keep_top(
-        product(earlier, steps, 1 / (earlier.sum(axis=1) + SHRINK)),
-        (training_set.items, training_set.items),
-        KEEP,
-    )
-
-
-def _step_of(choices: History) -> tuple[np.ndarray, np.ndarray]:
-    """Number each student's steps, latest first: each choice's step, and where each student's steps begin."""
-    depth = np.zeros(len(choices.lengths), np.int32)
-    np.maximum.at(depth, choices.student, choices.age + 1)
-    first = offsets(depth)
-    return first[choices.student] + choices.age, first
-
-
-def _steps(choices: History, items: int, fade: float, reach: int = REACH) -> tuple[csr_array, csr_array]:
-    """Steps by items: what was chosen in each step, and what in the few before it."""
-    step, first = _step_of(choices)
-    shape = int(first[-1]), items
-    # An undated choice has no known place, so nothing is said to follow it.
-    known = choices.time != UNDATED
-    earlier = [
-        sparse(np.where(known & (choices.age >= gap), step - gap, -1), choices.item, shape)
-        for gap in range(1, reach + 1)
-    ]
-    before = sum((part * np.float32(fade**gap) for gap, part in enumerate(earlier[1:], 1)), earlier[0])
-    return sparse(step, choices.item, shape), before
+def _follow_rates(training_set: TrainingSet) -> csr_array:
+    items = training_set.items
+    steps = _Steps.of(training_set.choices, items, fade=0.4)
+    step_weights = np.zeros(steps.chosen.shape[0], np.float32)
+    step_weights[steps.of_choice] = 0.2 + freshness(training_set)
+    later_steps = (diags_array(step_weights) @ steps.before).T.tocsr()
+    rates = product(later_steps, steps.chosen, 1 / (later_steps.sum(axis=1) + SHRINK))
+    return keep_top(rates, (items, items), KEEP)

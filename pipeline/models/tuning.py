@@ -1,4 +1,4 @@
-"""A small search, whose budget is a number of trials and never of seconds."""
+"""A small search, whose budget is a number of fits and never of seconds."""
 
 from collections.abc import Callable
 
@@ -10,16 +10,19 @@ def climb(
     start: dict[str, float], grid: dict[str, list[float]], quality: Callable[[dict[str, float]], float]
 ) -> dict[str, float]:
     """Move one setting at a time along its grid, up or else down, for as long as quality rises."""
-    best, reached = start, quality(start)
+    best = start
+    best_quality = quality(start)
     for name, values in grid.items():
         higher = sorted(value for value in values if value > start[name])
         lower = sorted((value for value in values if value < start[name]), reverse=True)
         for direction in (higher, lower):
             for value in direction:
-                found = quality(best | {name: value})
-                if found <= reached * WORTHWHILE:
+                tried = best | {name: value}
+                tried_quality = quality(tried)
+                if tried_quality <= best_quality * WORTHWHILE:
                     break
-                best, reached = best | {name: value}, found
+                best = tried
+                best_quality = tried_quality
             if best[name] != start[name]:
                 break
     return best

@@ -11,7 +11,8 @@ from pipeline.academics.students import StudentBatch
 from pipeline.datasets.splits import sample
 from pipeline.kernels.neighbours import keep_top, product
 from pipeline.kernels.products import add_sparse_sparse, rows_of
-from pipeline.models.base import ModelConfig, Recommender
+from pipeline.models.base import FullScorer, ModelConfig
+from pipeline.models.ratings import unit_length
 from pipeline.models.training_set import TrainingSet
 
 
@@ -28,7 +29,7 @@ class UserKnnConfig(ModelConfig):
 
 
 @dataclass(frozen=True)
-class UserKnn(Recommender):
+class UserKnn(FullScorer):
     """score(u, i) = Σ cosine(u, v), over u's nearest students v who chose i."""
 
     name = "userknn"
@@ -42,35 +43,32 @@ class UserKnn(Recommender):
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: UserKnnConfig) -> Self:
-        peers = sample(
-            training_set.students.key,
-            training_set.choices.lengths > 0,
-            config.peers,
-            f"peers-{training_set.context.seed}",
-        )
-        choices = training_set.choices[peers[np.argsort(training_set.students.key[peers])]]
-        takers = choices.rows(choices.lengths[choices.student] ** -0.5).matrix(training_set.items).T.tocsr()
-        keys = np.sort(training_set.students.key[peers])
+        keys = training_set.students.key
+        salt = f"peers-{training_set.context.seed}"
+        peers = sample(keys, training_set.choices.lengths > 0, config.peers, salt)
+        peers = peers[np.argsort(keys[peers])]
+        choices = training_set.choices[peers]
         return cls(
             training_set.target,
             training_set.popularity,
-            keys,
-            choices.rows().matrix(training_set.items),
-            takers,
-            config.neighbours,
+            keys=keys[peers],
+            choices=choices.rows().matrix(training_set.items),
+            takers=unit_length(choices).matrix(training_set.items).T.tocsr(),
+            neighbours=config.neighbours,
         )
 
     def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
-        choices = batch.choices(self.target)
-        cosines = product(
-            choices.rows(choices.lengths[choices.student] ** -0.5).matrix(out.shape[1]), self.takers
-        )
+        if not len(self.keys):
+            return
+        records = unit_length(batch.choices(self.target)).matrix(out.shape[1])
+        cosines = product(records, self.takers)
 
-        def others(span: slice) -> np.ndarray:
-            block, own = cosines(span), np.searchsorted(self.keys, batch.key[span]) % len(self.keys)
-            present = self.keys[own] == batch.key[span]
-            block[present, own[present]] = 0
+        def cosines_with_others(span: slice) -> np.ndarray:
+            block = cosines(span)
+            own_column = np.searchsorted(self.keys, batch.key[span]) % len(self.keys)
+            is_peer = self.keys[own_column] == batch.key[span]
+            block[is_peer, own_column[is_peer]] = 0
             return block
 
-        nearest = keep_top(others, (len(batch), len(self.keys)), self.neighbours, diagonal=True)
+        nearest = keep_top(cosines_with_others, (len(batch), len(self.keys)), self.neighbours, diagonal=True)
         add_sparse_sparse(rows_of(nearest), rows_of(self.choices), out)

@@ -21,10 +21,13 @@ def ranking_metrics(lists: np.ndarray, relevant: Rows) -> np.ndarray:
     ideal = np.cumsum(gains)
     values = np.full((len(RANKING), len(lists)), np.nan)
     for student in range(len(lists)):
-        start, stop = relevant.indptr[student], relevant.indptr[student + 1]
+        start = relevant.indptr[student]
+        stop = relevant.indptr[student + 1]
         if start == stop:
             continue
-        hits, gain, reciprocal = 0, 0.0, 0.0
+        hits = 0
+        gain = 0.0
+        reciprocal = 0.0
         for place in range(k):
             hit = False
             for entry in range(start, stop):
@@ -34,9 +37,13 @@ def ranking_metrics(lists: np.ndarray, relevant: Rows) -> np.ndarray:
                 gain += gains[place]
                 reciprocal = max(reciprocal, 1 / (place + 1))
         wanted = stop - start
-        values[0, student], values[1, student] = hits / k, hits / wanted
-        values[2, student], values[3, student] = 2 * hits / (k + wanted), gain / ideal[min(k, wanted) - 1]
-        values[4, student], values[5, student] = reciprocal, hits > 0
+        # In the order of RANKING.
+        values[0, student] = hits / k
+        values[1, student] = hits / wanted
+        values[2, student] = 2 * hits / (k + wanted)
+        values[3, student] = gain / ideal[min(k, wanted) - 1]
+        values[4, student] = reciprocal
+        values[5, student] = hits > 0
     return values
 
 
@@ -47,10 +54,11 @@ def coverage(lists: np.ndarray, items: int) -> float:
 
 def bootstrap(sums: np.ndarray, counts: np.ndarray, seed: int) -> np.ndarray:
     """The 95% interval of each row's Σ sums / Σ counts, resampling the columns: [low, high] by rows."""
-    random, size = np.random.default_rng(seed), len(counts)
+    random = np.random.default_rng(seed)
+    size = len(counts)
     draws = np.empty((RESAMPLES, size), np.float32)
     for draw in draws:
         draw[:] = np.bincount(random.integers(size, size=size), minlength=size)
-    return np.percentile(
-        draws @ sums.T.astype(np.float32) / (draws @ counts.astype(np.float32))[:, None], [2.5, 97.5], axis=0
-    )
+    resampled_sums = draws @ sums.T.astype(np.float32)
+    resampled_counts = draws @ counts.astype(np.float32)
+    return np.percentile(resampled_sums / resampled_counts[:, None], [2.5, 97.5], axis=0)

@@ -40,7 +40,8 @@ class Popularity:
 
     @classmethod
     def fit(cls, data: Dataset, target: str) -> "Popularity":
-        batch, levels = data.students, len(data.catalogue.levels)
+        batch = data.students
+        levels = len(data.catalogue.levels)
         choices = batch.choices(target).rows().matrix(len(data.catalogue.items[target]))
         shape = len(batch), (len(data.catalogue.programs) + 1) * (levels + 1)
         members = sparse(np.arange(len(batch)).repeat(2), _groups(batch, levels).ravel(), shape)
@@ -62,7 +63,8 @@ class Popularity:
 
     def members(self, batch: StudentBatch, weight: float = 1) -> Rows:
         """Students by the rows of `by_group`."""
-        return from_picks(groups := _groups(batch, self.levels), np.full(groups.shape, weight, np.float32))
+        groups = _groups(batch, self.levels)
+        return from_picks(groups, np.full(groups.shape, weight, np.float32))
 
     def count_in_program(self, batch: StudentBatch, picks: np.ndarray) -> np.ndarray:
         """How many of each student's programme chose each of their picks."""
@@ -73,9 +75,8 @@ class Popularity:
 
 
 def _groups(batch: StudentBatch, levels: int) -> np.ndarray:
+    """For each student, the row of their programme and that of their level in it, or -1."""
     first = (batch.program + 1) * (levels + 1)
-    groups = (
-        np.where(batch.program >= 0, first, -1),
-        np.where(batch.level >= 0, first + batch.level + 1, -1),
-    )
-    return np.stack(groups, axis=1).astype(np.int32)
+    programme = np.where(batch.program >= 0, first, -1)
+    level = np.where(batch.level >= 0, first + batch.level + 1, -1)
+    return np.stack([programme, level], axis=1).astype(np.int32)

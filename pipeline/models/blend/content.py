@@ -11,19 +11,21 @@ from scipy.sparse import csr_array, hstack
 from pipeline.academics.catalogue import Catalogue, Items
 from pipeline.kernels.neighbours import keep_top, product
 from pipeline.kernels.products import Rows, grouped_dots, offsets, owners, rows_of
+from pipeline.models.training_set import TrainingSet
 from pipeline.ranking.reasons import CODE, UNSAYABLE, ReasonLinks, either, in_common, shared_fact
-from pipeline.store import Store, step_name
+from pipeline.store import step_name
 
-FACETS = {
+FACT_FACETS = {
     "instructor": ("instructor",),
     "subject": ("subject", "category"),
     "department": ("department",),
     "tags": ("tag:", "required_course"),
-    "title": (),
-    "description": (),
 }
-"""Each with the beginnings of the names of the relations that it holds."""
-NEAREST, TERMS, CHARACTERS = 40, 48, 1000
+"""Each with the beginnings of the names of the catalogue's relations that it holds."""
+FACETS = (*FACT_FACETS, "title", "description")
+NEAREST = 40
+MOST_TERMS = 48
+MOST_CHARACTERS = 1000
 ALIKE_IN_WORDING = 0.3
 WORD = r"(?=([\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]{2}|\b[^\W\d_]{4,}))"
 """Four letters or more; or any two characters, in scripts that have short words or no spaces."""
@@ -34,33 +36,26 @@ class Content:
     features: csr_array
     """Items by the tf-idf columns of every facet, of unit length within each."""
     facet: np.ndarray
+    """Each column's place in FACETS."""
     nearest: csr_array
 
     @classmethod
-    def stored(cls, store: Store, items: Items) -> "Content":
-        return store.keep(step_name("content", items), cls, lambda: cls.of(items))
+    def of_target(cls, training_set: TrainingSet) -> "Content":
+        """It holds no student, so every split shares it."""
+        items = training_set.catalogue_items
+        return training_set.context.store.keep(step_name("content", items), cls, lambda: cls.of(items))
 
     @classmethod
     def of(cls, items: Items) -> "Content":
-        nothing = csr_array((len(items), 0), dtype=np.float32)
-        counts = {
-            facet: hstack(
-                [nothing, *(facts for name, facts in items.facts.items() if name.startswith(relations))],
-                format="csr",
-            )
-            for facet, relations in FACETS.items()
-        }
+        counts = [_facts(items, relations) for relations in FACT_FACETS.values()]
         # Runs of one to three characters need no knowledge of where a language's words end.
-        texts = {"title": items.titles, "description": items.descriptions}
-        counts |= {
-            facet: _terms(text, analyzer="char_wb", ngram_range=(1, 3)) for facet, text in texts.items()
-        }
-        parts = [_tf_idf(matrix) for matrix in counts.values()]
+        for texts in (items.titles, items.descriptions):
+            counts.append(_terms(texts, analyzer="char_wb", ngram_range=(1, 3)))
+        parts = [_tf_idf(matrix) for matrix in counts]
         features = hstack(parts, format="csr")
         facet = np.repeat(np.arange(len(parts), dtype=np.int8), [part.shape[1] for part in parts])
-        return cls(
-            features, facet, keep_top(product(features, features.T.tocsr()), (len(items),) * 2, NEAREST)
-        )
+        nearest = keep_top(product(features, features.T.tocsr()), (len(items), len(items)), NEAREST)
+        return cls(features, facet, nearest)
 
     def similarity(self, history: Rows, picks: np.ndarray) -> np.ndarray:
         """Facets by students by picks: the weighted sum of each pick's cosines with the history."""
@@ -68,29 +63,36 @@ class Content:
         grouped_dots(history, rows_of(self.features), self.facet, picks, out)
         return out
 
-    def of_others(self, values: np.ndarray) -> np.ndarray:
+    def mean_of_others(self, values: np.ndarray) -> np.ndarray:
         """Facets by items: the mean of `values` over other items, weighted by similarity; -1 with none."""
         means = np.full((len(FACETS), len(values)), -1, np.float32)
         for facet, mean in enumerate(means):
             part = self.features[:, np.flatnonzero(self.facet == facet)].astype(np.float64)
-            own = part.multiply(part).sum(axis=1)
-            total, weight = part @ (values @ part) - own * values, part @ part.sum(axis=0) - own
+            with_itself = part.multiply(part).sum(axis=1)
+            total = part @ (values @ part) - with_itself * values
+            weight = part @ part.sum(axis=0) - with_itself
             np.divide(total, weight, out=mean, where=weight > 1e-3)
         return means
 
-    def ground(self, catalogue: Catalogue, target: str) -> ReasonLinks:
-        items, nearest = catalogue.items[target], self.nearest
-        wording = self.features[:, np.flatnonzero(self.facet >= list(FACETS).index("title"))]
+    def reason_links(self, catalogue: Catalogue, target: str) -> ReasonLinks:
+        wording = self.features[:, np.flatnonzero(self.facet >= len(FACT_FACETS))]
         # Shared letters make a fair guess but no statement: Sociology is not like Biology.
-        words = _terms(
-            pc.binary_join_element_wise(items.titles, items.descriptions, " ", null_handling="replace"),
-            token_pattern=WORD,
-        )
-        alike = (in_common(wording, nearest) >= ALIKE_IN_WORDING) & (in_common(words, nearest) > 0)
-        codes = either(
-            shared_fact(catalogue, target, nearest), np.where(alike, CODE["similar_content"], UNSAYABLE)
-        )
-        return ReasonLinks.of(nearest, codes, target)
+        words = _terms(full_texts(catalogue.items[target]), token_pattern=WORD)
+        alike = (in_common(wording, self.nearest) >= ALIKE_IN_WORDING) & (in_common(words, self.nearest) > 0)
+        by_wording = np.where(alike, CODE["similar_content"], UNSAYABLE)
+        codes = either(shared_fact(catalogue, target, self.nearest), by_wording)
+        return ReasonLinks.of(self.nearest, codes, target)
+
+
+def full_texts(items: Items) -> pa.Array:
+    """Each item's title and description, joined."""
+    return pc.binary_join_element_wise(items.titles, items.descriptions, " ", null_handling="replace")
+
+
+def _facts(items: Items, relations: tuple[str, ...]) -> csr_array:
+    nothing = csr_array((len(items), 0), dtype=np.float32)
+    parts = [facts for name, facts in items.facts.items() if name.startswith(relations)]
+    return hstack([nothing, *parts], format="csr")
 
 
 def _terms(texts: pa.Array, **splitting: Any) -> csr_array:
@@ -100,24 +102,28 @@ def _terms(texts: pa.Array, **splitting: Any) -> csr_array:
     from sklearn.feature_extraction.text import HashingVectorizer
 
     hasher = HashingVectorizer(binary=True, norm=None, dtype=np.float32, **splitting)
-    counts = csr_array(hasher.transform([text[:CHARACTERS] for text in texts.fill_null("").to_pylist()]))
+    beginnings = [text[:MOST_CHARACTERS] for text in texts.fill_null("").to_pylist()]
+    counts = csr_array(hasher.transform(beginnings))
     holders = np.bincount(counts.indices, minlength=counts.shape[1])
-    return counts[
-        :, np.flatnonzero((holders > 1) & (holders <= max(min(len(texts) // 2, 200), len(texts) // 10)))
-    ]
+    most_holders = max(min(len(texts) // 2, 200), len(texts) // 10)
+    return counts[:, np.flatnonzero((holders > 1) & (holders <= most_holders))]
 
 
 def _tf_idf(counts: csr_array) -> csr_array:
     """The most telling terms of each item, leaving out those that no other item has."""
+    items = counts.shape[0]
     holders = np.bincount(counts.indices, minlength=counts.shape[1])
-    rarity = np.log1p(counts.shape[0] / np.maximum(holders, 1)).astype(np.float32)
+    rarity = np.log1p(items / np.maximum(holders, 1)).astype(np.float32)
     shared = np.flatnonzero(holders > 1)
     matrix = counts[:, shared]
-    weight, row = rarity[shared][matrix.indices], owners(matrix.indptr)
-    order = np.lexsort((-weight, row))
-    kept = np.sort(order[np.arange(len(order)) - matrix.indptr[row] < TERMS])
-    lengths = np.sqrt(np.bincount(row[kept], weight[kept] ** 2, counts.shape[0])).astype(np.float32)
-    indptr = offsets(np.bincount(row[kept], minlength=counts.shape[0]))
-    return Rows(indptr, matrix.indices[kept].astype(np.int32), weight[kept] / lengths[row[kept]]).matrix(
-        len(shared)
-    )
+
+    weight = rarity[shared][matrix.indices]
+    item = owners(matrix.indptr)
+    rarest_first = np.lexsort((-weight, item))
+    place_in_item = np.arange(len(item)) - matrix.indptr[item]
+    kept = np.sort(rarest_first[place_in_item < MOST_TERMS])
+
+    lengths = np.sqrt(np.bincount(item[kept], weight[kept] ** 2, items)).astype(np.float32)
+    indptr = offsets(np.bincount(item[kept], minlength=items))
+    rows = Rows(indptr, matrix.indices[kept].astype(np.int32), weight[kept] / lengths[item[kept]])
+    return rows.matrix(len(shared))

@@ -24,13 +24,14 @@ class Forest:
     def of(cls, booster: Any) -> "Forest":
         trees = booster.dump_model()["tree_info"]
         size = max(tree["num_leaves"] for tree in trees)
-        tests, leaves = (len(trees), size - 1), (len(trees), size)
+        tests = (len(trees), size - 1)
+        leaves = (len(trees), size)
         forest = cls(
-            np.zeros(tests, np.int32),
-            np.full(tests, np.inf, np.float32),
-            np.zeros(tests, np.uint32),
-            np.zeros(leaves, np.float32),
-            np.zeros((booster.num_feature(), *leaves), np.float32),
+            column=np.zeros(tests, np.int32),
+            threshold=np.full(tests, np.inf, np.float32),
+            survivors=np.zeros(tests, np.uint32),
+            leaves=np.zeros(leaves, np.float32),
+            credit=np.zeros((booster.num_feature(), *leaves), np.float32),
             offset=0,
         )
         for place, tree in enumerate(trees):
@@ -44,19 +45,14 @@ class Forest:
             return first + 1
         middle = self._fill(tree, node["left_child"], first)
         stop = self._fill(tree, node["right_child"], middle)
-        test, limit = node["split_index"], np.float32(node["threshold"])
+        test = node["split_index"]
         self.column[tree, test] = node["split_feature"]
-        # Rounded down, the threshold splits single-precision features exactly as the double does.
-        self.threshold[tree, test] = (
-            limit if float(limit) <= node["threshold"] else np.nextafter(limit, np.float32(-np.inf))
-        )
-        self.survivors[tree, test] = 0xFFFFFFFF ^ ((1 << middle) - (1 << first))
-        for child, under in (
-            (node["left_child"], slice(first, middle)),
-            (node["right_child"], slice(middle, stop)),
-        ):
-            moved = child.get("leaf_value", child.get("internal_value")) - node["internal_value"]
-            self.credit[node["split_feature"], tree, under] += moved
+        self.threshold[tree, test] = _rounded_down(node["threshold"])
+        left_leaves = (1 << middle) - (1 << first)
+        self.survivors[tree, test] = 0xFFFFFFFF ^ left_leaves
+        credit = self.credit[node["split_feature"], tree]
+        credit[first:middle] += _value(node["left_child"]) - _value(node)
+        credit[middle:stop] += _value(node["right_child"]) - _value(node)
         return stop
 
     def predict(self, features: np.ndarray) -> np.ndarray:
@@ -69,6 +65,15 @@ class Forest:
 
     def _sum(self, features: np.ndarray, leaves: np.ndarray) -> np.ndarray:
         flat = np.ascontiguousarray(features).reshape(len(features), features[0].size)
-        return sum_leaves(flat, self.column, self.threshold, self.survivors, leaves).reshape(
-            len(leaves), *features.shape[1:]
-        )
+        sums = sum_leaves(flat, self.column, self.threshold, self.survivors, leaves)
+        return sums.reshape(len(leaves), *features.shape[1:])
+
+
+def _value(node: dict[str, Any]) -> float:
+    return node["leaf_value"] if "leaf_value" in node else node["internal_value"]
+
+
+def _rounded_down(threshold: float) -> np.float32:
+    """Rounded down, a threshold splits single-precision features exactly as the double does."""
+    nearest = np.float32(threshold)
+    return nearest if float(nearest) <= threshold else np.nextafter(nearest, np.float32(-np.inf))

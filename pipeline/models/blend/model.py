@@ -1,36 +1,36 @@
 """The blend as a recommender. Its score is the estimated chance that the student chooses the item."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from scipy.sparse import eye_array
 from scipy.special import expit
 
 from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.topk import top_k
-from pipeline.models.base import ModelConfig, Recommender
-from pipeline.models.blend.reranker import Reranker, Rerankers, Reranking, barring, stack, train
-from pipeline.models.blend.signals import Signals
-from pipeline.models.ease import Ease
-from pipeline.models.fkgcf.model import Fkgcf
+from pipeline.models.base import Recommender
+from pipeline.models.blend.config import BlendConfig, Reranking
+from pipeline.models.blend.member import POPULAR, Nomination, Shortlist
+from pipeline.models.blend.reranker import Reranker, Rerankers, inputs_of
+from pipeline.models.blend.signals import Features, Signals, barring, usable
+from pipeline.models.blend.training import train
 from pipeline.models.training_set import TrainingSet
-from pipeline.models.transitions import Transitions
-from pipeline.models.when.model import When
-from pipeline.ranking.reasons import CODE, Drivers, ReasonLinks
-
-MEMBERS: tuple[type[Recommender], ...] = (Ease, Transitions, When, Fkgcf)
+from pipeline.ranking.reasons import Drivers, ReasonLinks
 
 
-class BlendConfig(ModelConfig):
-    without: list[Literal["transitions", "when", "fkgcf"]] = []  # noqa: RUF012
-    """Models to leave out of the candidates and the features."""
-    reranking: Reranking = Reranking()
+@dataclass(frozen=True)
+class _Described:
+    """One reranker's candidates, with what it reads of them."""
 
-    @property
-    def members(self) -> list[str]:
-        return [model.name for model in MEMBERS if model.name not in self.without]
+    reranker: Reranker
+    picks: np.ndarray
+    features: Features
+    inputs: np.ndarray
+
+    @classmethod
+    def of(cls, reranker: Reranker, picks: np.ndarray, features: Features) -> "_Described":
+        return cls(reranker, picks, features, inputs_of(features, reranker.names, picks.shape))
 
 
 @dataclass(frozen=True)
@@ -45,107 +45,90 @@ class Blend(Recommender):
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: BlendConfig) -> Self:
-        used = [
-            model
-            for model in MEMBERS
-            if model.name in config.members and not model.lacks(training_set.data, training_set.target)
-        ]
-        tuned = {model.name: training_set.tuned(model) for model in used}
+        models = [member.built_on for member in usable(training_set, config) if member.built_on]
+        tuned = {model.name: training_set.tuned(model) for model in models}
+        training_set = replace(training_set, configs=training_set.configs | tuned)
+        signals = Signals.fit(training_set, config)
 
-        def signals(on: TrainingSet) -> Signals:
-            fitted: list[Any] = [
-                on.fit(model, tuned[model.name]) if model in used else None for model in MEMBERS
-            ]
-            return Signals.fit(on, *fitted)
+        def train_on_inner_split() -> Rerankers:
+            inner = training_set.inner
+            return train(inner, Signals.fit(inner.training_set, config), config.reranking)
 
-        rerankers = training_set.learn(
-            Rerankers,
-            lambda: train(training_set.inner, signals(training_set.inner.training_set), config.reranking),
-            config,
-            tuned,
-        )
-        return cls(
-            training_set.target, training_set.popularity, signals(training_set), rerankers, config.reranking
-        )
+        # A table that comes or goes changes the features, and then the stored rerankers no longer fit.
+        features = signals.feature_names(training_set)
+        rerankers = training_set.learn(Rerankers, train_on_inner_split, config, tuned, features)
+        return cls(training_set.target, training_set.popularity, signals, rerankers, config.reranking)
 
     @property
     def gives_chances(self) -> bool:
         return self.rerankers.known is not None
 
-    def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
-        """With too little data for a reranker, the blend is EASE."""
-        self.signals.ease.add_scores(batch, out)
-
-    def top(self, batch: StudentBatch, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-        return (
-            self._rerank(batch, standing, n)[:2] if self.rerankers.known else super().top(batch, standing, n)
-        )
+    def top(self, batch: StudentBatch, barred: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        items, scores, _ = self.top_with_drivers(batch, barred, n, [])
+        return items, scores
 
     def top_with_drivers(
-        self, batch: StudentBatch, standing: np.ndarray, n: int, reason_links: list[str]
+        self, batch: StudentBatch, barred: np.ndarray, n: int, reason_links: list[str]
     ) -> tuple[np.ndarray, np.ndarray, Drivers]:
-        if not self.rerankers.known:
-            return super().top_with_drivers(batch, standing, n, reason_links)
-        items, chances, places, pools = self._rerank(batch, standing, n)
-        cited = [*reason_links, "popular"]
-        credit = np.zeros((len(cited), *items.shape), np.float32)
-        for reranker, features in pools:
-            here = (places >= 0) & (places < features.shape[2])
-            credit[:, here] = reranker.credit(features[:, np.nonzero(here)[0], places[here]], cited)
-            places = places - features.shape[2]
-        return items, chances, dict(zip(cited, credit, strict=True))
-
-    def _rerank(
-        self, batch: StudentBatch, standing: np.ndarray, n: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[tuple[Reranker, np.ndarray]]]:
-        """The lists, each pick's place among the candidates, and each reranker with its features."""
-        signals, scores, known, new = (
-            self.signals,
-            self.signals.scores(batch),
-            self.rerankers.known,
-            self.rerankers.new,
-        )
-        assert known
-        unchosen = (self.popularity.counts == 0) & (new is not None)
-        offers = [
-            (known, signals.candidates(scores, barring(standing, unchosen), max(self.config.candidates, n)))
-        ]
-        if new and unchosen.any():
-            count = min(max(self.config.new_candidates, n), int(unchosen.sum()))
-            offers.append((new, top_k(signals.promise(batch), count, barring(standing, ~unchosen))[0]))
-        pools = [
-            (
-                reranker,
-                stack(
-                    signals.features(batch, scores, picks, new=reranker is new), reranker.names, picks.shape
-                ),
-            )
-            for reranker, picks in offers
-        ]
-        picks = np.hstack([picks for _, picks in offers])
-        odds = np.hstack([reranker.forest.predict(features) for reranker, features in pools])
-        by_item = np.argsort(picks, axis=1)
-        picks, odds = np.take_along_axis(picks, by_item, axis=1), np.take_along_axis(odds, by_item, axis=1)
-        best, chances = top_k(expit(odds), n, (picks < 0).view(np.int8))
-        items, places = (
-            np.where(best >= 0, np.take_along_axis(part, best, axis=1), -1) for part in (picks, by_item)
-        )
-        return items, chances, places, pools
+        nominations = self.signals.nominations(batch)
+        if self.rerankers.known is None:
+            [alone] = [nomination for nomination in nominations if nomination.name == self.rerankers.alone]
+            items, scores = top_k(alone.scores, n, barred)
+            return items, scores, {name: float(name == alone.reason) for name in reason_links}
+        groups = self._candidates(batch, nominations, barred, n)
+        items, chances, places = _best(groups, n)
+        drivers = _drivers(groups, places, [*reason_links, POPULAR]) if reason_links else {}
+        return items, chances, drivers
 
     def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
-        signals, reason_links = self.signals, {}
-        for member in (signals.ease, signals.transitions, signals.when, signals.fkgcf):
-            if member and (self.rerankers.known or member is signals.ease):
-                reason_links[member.name] = member.reason_links(data)[member.name]
-        if not self.rerankers.known:
-            return reason_links
-        reason_links |= signals.related.reason_links(data, self.target) | {
-            "content": signals.content.ground(data.catalogue, self.target)
-        }
-        if self.target == "course":
-            itself = eye_array(len(self.popularity.counts), dtype=np.float32, format="csr")
-            reason_links["retake"] = ReasonLinks.of(itself, CODE["retake"], "course", "unfinished")
-            reason_links["requirement"] = ReasonLinks.of(
-                data.catalogue.requirements.T.tocsr(), CODE["counts_toward_major"], "major", "declared"
-            )
-        return reason_links
+        links: dict[str, ReasonLinks] = {}
+        for member in self.signals.members:
+            links |= member.reason_links(data, self.target)
+        return links
+
+    def _candidates(
+        self, batch: StudentBatch, nominations: list[Nomination], barred: np.ndarray, n: int
+    ) -> list[_Described]:
+        """The known items' candidates, and the new items' where they have a reranker of their own."""
+        signals = self.signals
+        assert self.rerankers.known
+        new = (self.popularity.counts == 0) & (self.rerankers.new is not None)
+        shortlist = signals.shortlist(
+            batch, nominations, barring(barred, new), max(self.config.candidates, n)
+        )
+        groups = [_Described.of(self.rerankers.known, shortlist.picks, signals.features(shortlist))]
+        if self.rerankers.new and new.any():
+            guesses = signals.cold_scores(batch)
+            assert guesses is not None
+            count = min(max(self.config.new_candidates, n), int(new.sum()))
+            picks, _ = top_k(guesses, count, barring(barred, ~new))
+            features = signals.cold_features(Shortlist(batch, self.target, picks, nominations))
+            groups.append(_Described.of(self.rerankers.new, picks, features))
+        return groups
+
+
+def _best(groups: list[_Described], n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The best items, their chances, and their places among all the groups' candidates."""
+    picks = np.hstack([group.picks for group in groups])
+    log_odds = np.hstack([group.reranker.log_odds(group.inputs) for group in groups])
+    # Ties go to the earlier item, as in every other model.
+    by_item = np.argsort(picks, axis=1)
+    picks = np.take_along_axis(picks, by_item, axis=1)
+    log_odds = np.take_along_axis(log_odds, by_item, axis=1)
+    best, chances = top_k(expit(log_odds), n, (picks < 0).view(np.int8))
+    items = np.where(best >= 0, np.take_along_axis(picks, best, axis=1), -1)
+    places = np.where(best >= 0, np.take_along_axis(by_item, best, axis=1), -1)
+    return items, chances, places
+
+
+def _drivers(groups: list[_Described], places: np.ndarray, reasons: list[str]) -> Drivers:
+    credit = np.zeros((len(reasons), *places.shape), np.float32)
+    first = 0
+    for group in groups:
+        width = group.picks.shape[1]
+        listed = (places >= first) & (places < first + width)
+        students, _ = np.nonzero(listed)
+        inputs = group.inputs[:, students, places[listed] - first]
+        credit[:, listed] = group.reranker.credit(inputs, group.features, reasons)
+        first += width
+    return dict(zip(reasons, credit, strict=True))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from pipeline.academics.catalogue import Items
 
@@ -19,14 +20,23 @@ class KnowledgeGraph:
 
     @classmethod
     def of(cls, items: Items) -> "KnowledgeGraph":
-        parts, entities = [np.empty((0, 3), np.int64)], len(items)
+        relations: list[np.ndarray] = []
+        entities = len(items)
         for name, facts in items.facts.items():
             if name == "prerequisite":
                 heads, tails = facts.nonzero()
             else:
-                shared = facts[:, np.flatnonzero(facts.sum(axis=0) > 1)]
-                heads, tails = shared.nonzero()
-                tails, entities = tails + entities, entities + shared.shape[1]
+                shared = shared_values(facts)
+                heads, values = shared.nonzero()
+                tails = entities + values
+                entities += shared.shape[1]
             if len(heads):
-                parts.append(np.stack([heads, np.full(len(heads), len(parts) - 1), tails], axis=1))
-        return cls(np.concatenate(parts), len(items), entities, len(parts) - 1)
+                relation = np.full(len(heads), len(relations))
+                relations.append(np.stack([heads, relation, tails], axis=1))
+        triples = np.concatenate([np.empty((0, 3), np.int64), *relations])
+        return cls(triples, len(items), entities, len(relations))
+
+
+def shared_values(facts: csr_array) -> csr_array:
+    """Items by a fact's values, less each value that one item alone has, which joins it to nothing."""
+    return facts[:, np.flatnonzero(facts.sum(axis=0) > 1)]

@@ -3,6 +3,7 @@
 sem(i, j) = 1 / (1 + ‖vᵢ - vⱼ‖) between TransE vectors, and fused = α · sem + (1 - α) · cosine.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -48,17 +49,18 @@ class Fkgcf(ItemKnn):
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: FkgcfConfig) -> Self:  # type: ignore[override]
-        matrix, vectors = rating_matrix(training_set), item_vectors(training_set, config)
+        store = training_set.context.store
+        matrix = rating_matrix(training_set)
+        vectors = item_vectors(training_set, config)
         alpha = config.alpha if vectors.any() else 0
+
+        def compute() -> csr_array:
+            return _nearest(store, matrix, vectors, alpha, config).T.tocsr()
+
         name = step_name("similarity", matrix, vectors, alpha, config.neighbours, config.rescale)
-        weights = training_set.context.store.keep(
-            name,
-            csr_array,
-            lambda: _nearest(training_set.context.store, matrix, vectors, alpha, config).T.tocsr(),
-        )
-        return cls(
-            training_set.target, training_set.popularity, weights, Scale.of(training_set.choices), alpha
-        )
+        weights = store.keep(name, csr_array, compute)
+        scale = Scale.of(training_set.choices)
+        return cls(training_set.target, training_set.popularity, weights, scale, alpha)
 
     @classmethod
     def gaps(cls, data: Dataset, target: str, config: FkgcfConfig) -> dict[str, str]:
@@ -92,10 +94,8 @@ class Fkgcf(ItemKnn):
 
     def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
         links = self.weights.T.tocsr()
-        together, fact = (
-            chosen_together(data, self.target, links),
-            shared_fact(data.catalogue, self.target, links),
-        )
+        together = chosen_together(data, self.target, links)
+        fact = shared_fact(data.catalogue, self.target, links)
         choices = self.evidence(data.students).matrix(links.shape[0])
         mostly_cosine = (1 - self.alpha) * values_at(cosine(choices), links) >= links.data / 2
         codes = np.where(mostly_cosine, either(together, fact), either(fact, together))
@@ -113,6 +113,7 @@ class Similar:
 
 
 def similar_items(training_set: TrainingSet, n: int) -> Similar:
+    """Each item's `n` nearest."""
     config = training_set.tuned(Fkgcf)
     assert isinstance(config, FkgcfConfig)
     # Whatever was best for lists, a course that nobody has taken needs the graph to have neighbours.
@@ -126,7 +127,8 @@ def similar_items(training_set: TrainingSet, n: int) -> Similar:
 
 
 def item_vectors(training_set: TrainingSet, config: FkgcfConfig) -> np.ndarray:
-    graph = KnowledgeGraph.of(training_set.data.catalogue.items[training_set.target])
+    """The items' TransE vectors."""
+    graph = KnowledgeGraph.of(training_set.catalogue_items)
     return stored_vectors(training_set.context.store, graph, config.transe, training_set.context.seed)
 
 
@@ -135,7 +137,9 @@ def _nearest(
 ) -> csr_array:
     """A pair with no cosine can be among the k nearest only if it is among the graph's own k nearest, which
     all splits share. So sem is needed for few pairs."""
-    cosines, shape, k = cosine(matrix), (len(vectors), len(vectors)), config.neighbours
+    cosines = cosine(matrix)
+    shape = len(vectors), len(vectors)
+    k = config.neighbours
     if not alpha:
         return keep_top(cosines, shape, k)
     near = store.keep(step_name("semantic", vectors, k), csr_array, lambda: _nearest_in_graph(vectors, k))
@@ -162,11 +166,19 @@ def _rescaling(matrix: csr_array, vectors: np.ndarray) -> tuple[float, float]:
     """sem is near 0.4 for any pair, while most cosines are under 0.1. Find what to subtract so that an
     ordinary pair has none, and the factor that then makes near neighbours as near in both."""
     known = np.flatnonzero(vectors.any(axis=1))
-    rows = known[:: -(-len(known) // SAMPLE_ROWS)]
-    semantic = closeness(vectors[rows] @ vectors[known].T)
-    base, cosines = float(np.median(semantic)), cosine(matrix)
-    sampled = np.concatenate([cosines(slice(row, row + 1)) for row in rows])
-    near_semantic, near_cosine = (
-        float(top_k(part, 11, above=0)[1][:, 1:].mean()) for part in (semantic - base, sampled)
-    )
-    return base, min(near_cosine / near_semantic, 1 / (1 - base)) if near_semantic and near_cosine else 1
+    sampled = known[:: math.ceil(len(known) / SAMPLE_ROWS)]
+    semantic = closeness(vectors[sampled] @ vectors[known].T)
+    base = float(np.median(semantic))
+    cosines = cosine(matrix)
+    sampled_cosines = np.concatenate([cosines(slice(item, item + 1)) for item in sampled])
+    near_semantic = _mean_of_nearest(semantic - base)
+    near_cosine = _mean_of_nearest(sampled_cosines)
+    if not (near_semantic and near_cosine):
+        return base, 1
+    return base, min(near_cosine / near_semantic, 1 / (1 - base))
+
+
+def _mean_of_nearest(similarities: np.ndarray) -> float:
+    """Over each row's ten nearest, leaving out the first, which is the item itself."""
+    _, nearest = top_k(similarities, 11, above=0)
+    return float(nearest[:, 1:].mean())

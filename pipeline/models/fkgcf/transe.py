@@ -1,5 +1,6 @@
 """PyKEEN's TransE (Bordes et al., 2013): h + r ≈ t, by L2 distance and a margin loss."""
 
+import math
 import threading
 from typing import Any
 
@@ -27,7 +28,7 @@ class TransE(Config):
 
     def batch(self, graph: KnowledgeGraph) -> int:
         """Each step updates every entity, so with a fixed batch the time would grow as the graph's square."""
-        return self.batch_size or max(4096, -(-len(graph.triples) // 24))
+        return self.batch_size or max(4096, math.ceil(len(graph.triples) / 24))
 
 
 def stored_vectors(store: Store, graph: KnowledgeGraph, config: TransE, seed: int) -> np.ndarray:
@@ -37,7 +38,9 @@ def stored_vectors(store: Store, graph: KnowledgeGraph, config: TransE, seed: in
         if not len(graph.triples):
             return np.zeros((graph.items, 1), np.float32)
         vectors = train(graph, config, seed).entity_representations[0](indices=None).detach().numpy()
-        return vectors[: graph.items] * np.isin(np.arange(graph.items), graph.triples[:, ::2])[:, None]
+        heads_and_tails = graph.triples[:, ::2]
+        linked = np.isin(np.arange(graph.items), heads_and_tails)
+        return vectors[: graph.items] * linked[:, None]
 
     return store.keep(step_name("transe", graph, config, seed), np.ndarray, compute)
 
@@ -59,7 +62,8 @@ def train(graph: KnowledgeGraph, config: TransE, seed: int) -> Any:
             random_seed=seed,
         )
     optimiser = torch.optim.Adam(model.get_grad_params(), lr=config.learning_rate, fused=True)
-    random, true = np.random.default_rng(seed), np.sort(_codes(graph.triples, graph))
+    random = np.random.default_rng(seed)
+    true = np.sort(_codes(graph.triples, graph))
     for _ in range(config.epochs):
         positives = graph.triples[random.permutation(len(true))]
         pairs = np.stack([positives, corrupt(positives, graph, true, random)], axis=1)
@@ -76,15 +80,17 @@ def corrupt(
     triples: np.ndarray, graph: KnowledgeGraph, true: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
     """Each triple with another head or tail, so that it is not among the sorted codes `true`."""
-    negatives, todo = triples.copy(), np.arange(len(triples))
+    negatives = triples.copy()
+    todo = np.arange(len(triples))
     # Only a graph with nearly every possible triple outlasts the tries; what is left then teaches nothing.
     for _ in range(50):
         negatives[todo] = triples[todo]
-        negatives[todo, 2 * random.integers(2, size=len(todo))] = random.integers(
-            graph.entities, size=len(todo)
-        )
+        entity = random.integers(graph.entities, size=len(todo))
+        head_or_tail = 2 * random.integers(2, size=len(todo))
+        negatives[todo, head_or_tail] = entity
         codes = _codes(negatives[todo], graph)
-        todo = todo[true[np.searchsorted(true, codes) % len(true)] == codes]
+        is_true = true[np.searchsorted(true, codes) % len(true)] == codes
+        todo = todo[is_true]
         if not len(todo):
             break
     negatives[todo] = triples[todo]

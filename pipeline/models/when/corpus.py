@@ -1,5 +1,6 @@
 """Which walks a metapath gets, and the sentences that they make."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -14,7 +15,8 @@ from pipeline.packing import digest
 from pipeline.store import Store, step_name
 
 BLOCK_WALKS = 2**15
-FEWEST_WALKS, MOST_WALKS = 500, 150_000
+FEWEST_WALKS = 500
+MOST_WALKS = 150_000
 
 
 class Walks(Config):
@@ -56,25 +58,26 @@ class Corpus:
     def starts(self) -> np.ndarray:
         """Where each walk begins: the nodes with a first step, shuffled and in turn."""
         able = np.flatnonzero(self.network.degrees(*self.nodes[:2])).astype(np.int32)
+        shuffled = np.random.default_rng(self.seed).permutation(able)
+        return np.resize(shuffled, self._walk_count(len(able)))
+
+    def _walk_count(self, starting_nodes: int) -> int:
         if self.config.all_nodes:
-            count = self.config.per_node * len(able)
-        else:
-            linked = {
-                a: int(np.count_nonzero(self.network.degrees(a, b)))
-                for a, b in pairwise(self.nodes)
-                if a != "S"
-            }
-            count = min(
-                max(self.config.per_node * max(linked.values()), FEWEST_WALKS), max(MOST_WALKS, len(able))
-            )
-        return np.resize(np.random.default_rng(self.seed).permutation(able), count)
+            return self.config.per_node * starting_nodes
+        # Students keep no vector, so the corpus is sized by the most numerous of the other types.
+        linked = {
+            a: int(np.count_nonzero(self.network.degrees(a, b))) for a, b in pairwise(self.nodes) if a != "S"
+        }
+        wanted = max(self.config.per_node * max(linked.values()), FEWEST_WALKS)
+        return min(wanted, max(MOST_WALKS, starting_nodes))
 
     @property
     def blocks(self) -> int:
-        return -(-len(self.starts) // BLOCK_WALKS)
+        return math.ceil(len(self.starts) / BLOCK_WALKS)
 
     @cached_property
     def first_token(self) -> dict[str, int]:
+        """By type, the token of its first node."""
         sizes = np.cumsum([0, *(self.network.size(node) for node in self.kept)]).tolist()
         return dict(zip(self.kept, sizes, strict=False))
 
@@ -86,8 +89,10 @@ class Corpus:
         """One block's walks as tokens, -1 after a dead end."""
         types = (self.nodes[:-1] * self.config.length)[: 2 * self.config.length]
         shift = np.array([self.first_token.get(node, -1) for node in types], np.int32)
-        last, first = np.flatnonzero(shift >= 0)[self.config.length - 1], block * BLOCK_WALKS
-        return walk(self.steps, self.starts[first : first + BLOCK_WALKS], shift[: last + 1], self.seed, first)
+        last_place = np.flatnonzero(shift >= 0)[self.config.length - 1]
+        first_walk = block * BLOCK_WALKS
+        starts = self.starts[first_walk : first_walk + BLOCK_WALKS]
+        return walk(self.steps, starts, shift[: last_place + 1], self.seed, first_walk)
 
     def stored_sentences(self, store: Store, block: int) -> np.ndarray:
         return store.keep(step_name("walks", self.key, block), np.ndarray, lambda: self.sentences(block))

@@ -9,7 +9,7 @@ from pipeline.academics.students import History, StudentBatch, group_means
 from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.neighbours import keep_top
 from pipeline.kernels.products import Rows
-from pipeline.models.base import Recommender, taken_together
+from pipeline.models.base import FullScorer, taken_together
 from pipeline.models.ratings import Scale
 from pipeline.models.related import Related
 from pipeline.models.steps import Step
@@ -25,12 +25,15 @@ from pipeline.models.when.training import Head, Training, with_bias
 from pipeline.models.when.views import student_views
 from pipeline.ranking.reasons import ReasonLinks
 
-STUDENT_PRIOR, ITEM_PRIOR = 8, 4
+STUDENT_PRIOR = 8
+ITEM_PRIOR = 4
 """A rating bias is drawn toward 0 as by this many ratings."""
 
 
 @dataclass(frozen=True)
 class Graded:
+    """The biases of graded ratings."""
+
     scale: Scale
     item_bias: np.ndarray
 
@@ -43,7 +46,7 @@ class Graded:
 
 
 @dataclass(frozen=True)
-class When(Recommender):
+class When(FullScorer):
     name = "when"
     Config = WhenConfig
     nightly = True
@@ -59,34 +62,38 @@ class When(Recommender):
     def fit(cls, training_set: TrainingSet, config: WhenConfig) -> Self:
         def prepare() -> Training:
             store = training_set.context.store
-            return Training(
-                training_set,
-                [stored_space(store, corpus, config.skipgram) for corpus in corpora(training_set, config)],
-                config,
-            )
+            spaces = [
+                stored_space(store, corpus, config.skipgram) for corpus in corpora(training_set, config)
+            ]
+            return Training(training_set, spaces, config)
 
-        shared = (
-            config.metapaths[training_set.target],
-            config.walks,
-            config.skipgram,
-            config.fusion,
-            config.most_rows,
-        )
+        metapaths = config.metapaths[training_set.target]
+        shared = metapaths, config.walks, config.skipgram, config.fusion, config.most_rows
         return cls.fit_on(training_set.once(prepare, "when", shared), config)
 
     @classmethod
     def fit_on(cls, training: Training, config: WhenConfig) -> Self:
         """Fit over spaces from any embedding."""
         choices = training.choices
-        loss = Loss(1, config.confidence, config.regularisation, steps=4, student_taper=0.4, item_taper=0.3)
+        loss = Loss(
+            unobserved=1,
+            observed=config.confidence,
+            regularisation=config.regularisation,
+            steps=4,
+            student_taper=0.4,
+            item_taper=0.3,
+        )
         ranking = training.head(choices.rows(), np.ones(len(choices.item), bool), loss, config)
-        graded = rating = None
+        graded = None
+        rating = None
+        scale = Scale.of(choices)
         # An inner split only ever judges lists.
-        if (scale := Scale.of(choices)) and not training.is_inner:
-            known = ~np.isnan(choices.rating)
-            graded = _biases(choices.where(known), scale, training.items)
-            loss = Loss(0, 1, config.rating_regularisation, steps=6)
-            rating = training.head(graded.residuals(choices.where(known)), known, loss, config)
+        if scale and not training.is_inner:
+            is_rated = ~np.isnan(choices.rating)
+            rated = choices.where(is_rated)
+            graded = _biases(rated, scale, training.items)
+            loss = Loss(unobserved=0, observed=1, regularisation=config.rating_regularisation, steps=6)
+            rating = training.head(graded.residuals(rated), is_rated, loss, config)
         spaces = [_for_students(space) for space in training.spaces]
         return cls(training.target, training.popularity, spaces, training.fusion, ranking, graded, rating)
 
@@ -111,8 +118,7 @@ class When(Recommender):
     @classmethod
     def compute_step(cls, training_set: TrainingSet, config: WhenConfig, step: Step) -> None:
         assert step.part
-        network = Network.of(training_set.data, parse(step.part))
-        corpus = Corpus(network, config.walks, training_set.context.seed)
+        corpus = _corpus(training_set, step.part, config)
         if step.stage == "walks":
             corpus.stored_sentences(training_set.context.store, step.block)
         else:
@@ -126,9 +132,8 @@ class When(Recommender):
         """Each gᵤ, and a last column that is 1 where the record says anything. Without it the model has no
         evidence, and the student's programme and level decide."""
         views = student_views(self.spaces, batch, self.fusion.biases.shape[1])
-        return with_bias(
-            self.fusion(views), views.counts.any(axis=0) | (batch.choices(self.target).lengths > 0)
-        )
+        has_evidence = views.counts.any(axis=0) | (batch.choices(self.target).lengths > 0)
+        return with_bias(self.fusion(views), has_evidence)
 
     def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
         self.ranking.add(batch.choices(self.target).rows(), self.fused(batch), out)
@@ -137,30 +142,36 @@ class When(Recommender):
         if not (self.graded and self.rating):
             return None
         choices = batch.choices(self.target)
-        rated, scale = choices.where(~np.isnan(choices.rating)), self.graded.scale
+        rated = choices.where(~np.isnan(choices.rating))
+        scale = self.graded.scale
         out = self.graded.student_bias(rated)[:, None] + (self.graded.item_bias + np.float32(scale.mean))
         self.rating.add(self.graded.residuals(rated), self.fused(batch), out)
         return out.clip(scale.low, scale.high)
 
     def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
-        # To first order, choice j adds the dot product of the two whitened vectors to the score of i.
-        factors = self.ranking.factors
-        links = keep_top(lambda span: factors.items[span] @ factors.across, (len(factors.items),) * 2, 100)
+        """Its own links, and those to the other targets whose choices its metapaths read."""
         read = {TARGET_OF.get(parse(space.metapath).anchor) for space in self.spaces}
         related = Related.fit(data, self.target).reason_links(data, self.target)
-        return {self.name: taken_together(data, self.target, links)} | {
-            name: ground for name, ground in related.items() if ground.source in read
-        }
+        read_links = {name: links for name, links in related.items() if links.source in read}
+        return {self.name: self.own_reason_links(data)} | read_links
+
+    def own_reason_links(self, data: Dataset) -> ReasonLinks:
+        """To first order, choice j adds the dot product of the two whitened vectors to the score of i."""
+        factors = self.ranking.factors
+        items = len(factors.items)
+        links = keep_top(lambda span: factors.items[span] @ factors.across, (items, items), 100)
+        return taken_together(data, self.target, links)
 
 
 def corpora(training_set: TrainingSet, config: WhenConfig) -> list[Corpus]:
     """The corpus of each of the target's metapaths that the data has edges for."""
-    networks = (Network.of(training_set.data, parse(name)) for name in config.metapaths[training_set.target])
-    return [
-        Corpus(network, config.walks, training_set.context.seed)
-        for network in networks
-        if not network.lacking
-    ]
+    every = [_corpus(training_set, name, config) for name in config.metapaths[training_set.target]]
+    return [corpus for corpus in every if not corpus.network.lacking]
+
+
+def _corpus(training_set: TrainingSet, metapath: str, config: WhenConfig) -> Corpus:
+    network = Network.of(training_set.learnable, parse(metapath))
+    return Corpus(network, config.walks, training_set.context.seed)
 
 
 def _missing_spaces(training_set: TrainingSet, config: WhenConfig) -> list[Step]:

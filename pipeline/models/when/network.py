@@ -9,8 +9,9 @@ from scipy.sparse import csr_array, hstack
 from pipeline.academics.catalogue import SPENDING_BANDS
 from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
-from pipeline.kernels.products import Rows, offsets, owners
+from pipeline.kernels.products import Rows, offsets, owners, rows_of
 from pipeline.kernels.walks import WEIGHTS, Steps
+from pipeline.models.fkgcf.graph import shared_values
 from pipeline.models.when.metapaths import ALL_WEIGHTS, ITEM_NODE, Metapath, relation
 
 GRADE_BOUNDS = np.array([70, 80, 90], np.float32)
@@ -44,13 +45,11 @@ def edges(data: Dataset, name: str, weights: tuple[int, ...] = ALL_WEIGHTS) -> c
         parts = [facts for fact, facts in holders.facts.items() if fact.startswith(FACTS[name])]
         if not parts:
             return csr_array((len(holders), 0), dtype=np.float32)
-        # A value that one item alone has joins it to nothing.
-        facts = hstack(parts, format="csr")
-        return facts[:, np.flatnonzero(facts.sum(axis=0) > 1)]
+        return shared_values(hstack(parts, format="csr"))
     node = name[1]
-    width = (
-        SPENDING_BANDS if node == "E" else len(items[TARGET_OF[node]]) * (GRADE_BANDS if node == "P" else 1)
-    )
+    width = SPENDING_BANDS if node == "E" else len(items[TARGET_OF[node]])
+    if node == "P":
+        width *= GRADE_BANDS
     matrix = student_edges(data.students, node, weights).matrix(width).copy()
     matrix.eliminate_zeros()
     return matrix
@@ -77,11 +76,9 @@ class Network:
     def degrees(self, a: str, b: str) -> np.ndarray:
         """For each node of type a, its number of edges to type b."""
         matrix = self.relations[relation(a, b)]
-        return (
-            np.diff(matrix.indptr)
-            if relation(a, b) == a + b
-            else np.bincount(matrix.indices, minlength=matrix.shape[1])
-        )
+        if relation(a, b) == a + b:
+            return np.diff(matrix.indptr)
+        return np.bincount(matrix.indices, minlength=matrix.shape[1])
 
     def steps(self, nodes: str) -> Steps:
         """The steps of `nodes`: the metapath, or the same cycle begun at another type."""
@@ -91,10 +88,10 @@ class Network:
             name = relation(a, b)
             matrix = self.relations[name] if name == a + b else self.relations[name].T.tocsr()
             mirror = len(nodes) - 2 - step
-            mirrors.append(mirror if name == "SM" and mirror < step else -1)
-            lists.append(
-                _by_weight(matrix) if mirrors[-1] >= 0 else Rows(matrix.indptr, matrix.indices, matrix.data)
-            )
+            # On the way back from a major, the walker must leave by the weight that it came by.
+            constrained = name == "SM" and mirror < step
+            mirrors.append(mirror if constrained else -1)
+            lists.append(_by_weight(matrix) if constrained else rows_of(matrix))
         return Steps(
             indptr=offsets(np.concatenate([np.diff(rows.indptr) for rows in lists])),
             indices=np.concatenate([rows.indices for rows in lists], dtype=np.int32),

@@ -54,7 +54,9 @@ class Loss:
     def whitening(self, gram: np.ndarray) -> np.ndarray:
         """The W that turns the part of the normal equations common to all rows into the identity."""
         common = self.unobserved * gram + self.regularisation * np.eye(len(gram))
-        return lapack.dtrtri(np.linalg.cholesky(common), lower=True)[0].T.astype(np.float32)
+        # The factor's diagonal is positive, or Cholesky would have raised, so its inverse exists.
+        inverse, _ = lapack.dtrtri(np.linalg.cholesky(common), lower=True)
+        return inverse.T.astype(np.float32)
 
     def solve(
         self, rows: Rows, extra: np.ndarray, whitened: np.ndarray, start: np.ndarray | None = None
@@ -87,35 +89,65 @@ def factorise(
     targets: csr_array, fixed: np.ndarray, factors: int, rounds: int, loss: Loss, seed: int
 ) -> Factors:
     """Alternating least squares, in which the last columns of the item vectors stay `fixed`."""
-    item_weights, entries = loss.item_weights(targets), _entries_by_item(targets)
-    extra = loss.extra(rows_of(targets), item_weights)
-    by_student = loss.weighted(rows_of(targets), extra)
-    by_item, item_extra = entries._replace(data=by_student.data[entries.data]), extra[entries.data]
-    # A student has few entries, so half the steps come close enough for the items to learn from.
-    rough = replace(loss, steps=loss.steps // 2)
-    free = np.random.default_rng(seed).standard_normal((len(fixed), factors), np.float32) * np.float32(0.03)
+    item_weights = loss.item_weights(targets)
+    cells = _Cells.of(targets, item_weights, loss)
+    random = np.random.default_rng(seed)
+    free = random.standard_normal((len(fixed), factors), np.float32) * np.float32(0.03)
     for done in range(rounds):
-        items = np.hstack([free, fixed])
-        first = loss.whitening(items.T @ items)
-        # x = students @ own and γ = students @ toward. Only small matrices are multiplied to get there.
-        students = rough.solve(by_student, extra, items @ first)
-        own, toward = first[:factors].T, first[factors:].T
-        moments = students.T @ students @ own
-        second = loss.whitening(own.T @ moments)
-        explained = entry_dots(by_item, fixed, students @ toward) * item_extra
-        start = fixed @ (toward.T @ moments @ second) * -loss.unobserved
-        left = by_item._replace(data=by_item.data - explained)
-        solved = loss.solve(left, item_extra, students @ (own @ second), start) @ second.T
+        solved = _round(cells, free, fixed, loss)
         free = solved + MOMENTUM * (solved - free) if done else solved
     items = np.hstack([free, fixed])
     return Factors(items @ loss.whitening(items.T @ items), item_weights, loss)
 
 
+@dataclass(frozen=True)
+class _Cells:
+    """The observed cells both ways round: their weighted targets, and their extra weights."""
+
+    by_student: Rows
+    student_extra: np.ndarray
+    by_item: Rows
+    item_extra: np.ndarray
+
+    @classmethod
+    def of(cls, targets: csr_array, item_weights: np.ndarray, loss: Loss) -> "_Cells":
+        extra = loss.extra(rows_of(targets), item_weights)
+        by_student = loss.weighted(rows_of(targets), extra)
+        entries = _entries_by_item(targets)
+        by_item = entries._replace(data=by_student.data[entries.data])
+        return cls(by_student, extra, by_item, extra[entries.data])
+
+
+def _round(cells: _Cells, free: np.ndarray, fixed: np.ndarray, loss: Loss) -> np.ndarray:
+    """Solve each student's [x, γ] from the items, and then each item's y from the students."""
+    items = np.hstack([free, fixed])
+    item_whitening = loss.whitening(items.T @ items)
+    # A student has few entries, so half the steps come close enough for the items to learn from.
+    rough = replace(loss, steps=loss.steps // 2)
+    students = rough.solve(cells.by_student, cells.student_extra, items @ item_whitening)
+
+    # x is students @ to_x, and γ is students @ to_gamma. Multiplying the small matrices first saves time.
+    factors = free.shape[1]
+    to_x = item_whitening[:factors].T
+    to_gamma = item_whitening[factors:].T
+    moments = students.T @ students @ to_x
+    x_whitening = loss.whitening(to_x.T @ moments)
+
+    # y fits what γ·g leaves unexplained: in the observed cells, and in all the cells that count as zeros.
+    explained = entry_dots(cells.by_item, fixed, students @ to_gamma) * cells.item_extra
+    left_in_observed = cells.by_item._replace(data=cells.by_item.data - explained)
+    left_in_all = fixed @ (to_gamma.T @ moments @ x_whitening) * -loss.unobserved
+    whitened_x = students @ (to_x @ x_whitening)
+    return loss.solve(left_in_observed, cells.item_extra, whitened_x, left_in_all) @ x_whitening.T
+
+
 def regress(targets: csr_array, whole: np.ndarray, left_out: np.ndarray, loss: Loss) -> np.ndarray:
     """The γᵢ as columns, from each student's whole gᵤ and, for each entry of `targets`, gᵤ without it."""
-    entries, whitening = _entries_by_item(targets), loss.whitening(whole.T @ whole)
-    extra = loss.extra(rows_of(targets), loss.item_weights(targets))[entries.data]
-    rows = loss.weighted(Rows(entries.indptr, entries.data, targets.data[entries.data]), extra)
+    entries = _entries_by_item(targets)
+    places = entries.data
+    whitening = loss.whitening(whole.T @ whole)
+    extra = loss.extra(rows_of(targets), loss.item_weights(targets))[places]
+    rows = loss.weighted(Rows(entries.indptr, places, targets.data[places]), extra)
     return whitening @ loss.solve(rows, extra, left_out @ whitening).T
 
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from pipeline.academics.students import StudentBatch
 from pipeline.datasets.splits import sample
 from pipeline.kernels.neighbours import spans
 from pipeline.kernels.products import Rows, add_dense_dense
@@ -16,7 +18,7 @@ from pipeline.models.when.skipgram import Space
 from pipeline.models.when.views import LeftOut, item_views
 
 REGRESSION_ROWS = 300_000
-RANKING_GAMMA = Loss(1, 2, 1, steps=2)
+RANKING_GAMMA = Loss(unobserved=1, observed=2, regularisation=1, steps=2)
 """The many unobserved cells already hold γᵢ back, and x·y already leans toward what was chosen."""
 
 
@@ -35,26 +37,26 @@ class Head:
 
 
 class Training:
-    """The students that the predictor learns from and their fused vectors, shared by all tuning trials."""
+    """The students that the predictor learns from and their fused vectors, shared by all of tuning."""
 
     def __init__(self, training_set: TrainingSet, spaces: list[Space], config: WhenConfig) -> None:
-        # The task remembers this object. Holding the task in turn would keep both in memory after the job.
-        self.target, self.popularity, self.is_inner = (
-            training_set.target,
-            training_set.popularity,
-            training_set.is_inner,
-        )
-        self.items, self.spaces, self.seed = training_set.items, spaces, training_set.context.seed
-        active = training_set.choices.lengths > 0
-        most = int(active.sum() * config.most_rows / max(len(training_set.choices.item), 1))
-        students = sample(training_set.students.key, active, most, f"when-{self.seed}")
-        # In the order of their hashes, the first students are a fair sample.
-        self.students = training_set.students[students[np.argsort(training_set.students.key[students])]]
-        self.choices, dimension = self.students.choices(training_set.target), config.skipgram.dimension
+        # The training set remembers this object. Holding it in turn would keep both in memory after the job.
+        self.target = training_set.target
+        self.popularity = training_set.popularity
+        self.is_inner = training_set.is_inner
+        self.items = training_set.items
+        self.seed = training_set.context.seed
+        self.spaces = spaces
+
+        self.students = _sampled_students(training_set, config.most_rows)
+        self.choices = self.students.choices(self.target)
+        # The fusion and γᵢ are small, and learn from the first students alone.
         self.first = min(len(self.students), int(np.searchsorted(self.choices.indptr, REGRESSION_ROWS)))
-        self.views = LeftOut(spaces, self.students[0 : self.first], training_set.target, dimension)
-        items = item_views(spaces, training_set.target, training_set.items, dimension)
         self.chosen = self.choices.item[: self.choices.indptr[self.first]]
+
+        dimension = config.skipgram.dimension
+        self.views = LeftOut(spaces, self.students[0 : self.first], self.target, dimension)
+        items = item_views(spaces, self.target, self.items, dimension)
         self.fusion, item_fusion = learn(config.fusion, self.views, items, self.chosen, self.seed)
         self.item_vectors = item_fusion.quick(items)
         self.item_vectors /= max(np.linalg.norm(self.item_vectors, axis=1).mean(), 1e-9)
@@ -63,32 +65,44 @@ class Training:
 
     @cached_property
     def left_out(self) -> np.ndarray:
+        """For each choice, its student's fused vector without it."""
         entries = np.arange(len(self.chosen))
-        return with_bias(
-            np.concatenate(
-                [self.fusion.quick(self.views[entries[span]]) for span in spans(len(entries), 256)]
-            ),
-            1,
-        )
+        parts = [self.fusion.quick(self.views[entries[span]]) for span in spans(len(entries), 256)]
+        return with_bias(np.concatenate([self.item_vectors[:0], *parts]), 1)
 
     def head(self, targets: Rows, entries: np.ndarray, loss: Loss, config: WhenConfig) -> Head:
         """Fit to targets that stand for the marked entries of the choices."""
         matrix = targets.matrix(self.items)
-        if (key := (loss, config.factors, config.rounds, config.beta)) not in self.fitted:
+        alpha = config.alpha if loss.unobserved else config.rating_alpha
+        return Head(self._factors(matrix, loss, config), self._gamma(matrix, entries, loss), alpha)
+
+    def _factors(self, targets: csr_array, loss: Loss, config: WhenConfig) -> Factors:
+        key = loss, config.factors, config.rounds, config.beta
+        if key not in self.fitted:
             fixed = self.item_vectors * np.float32(config.beta)
-            self.fitted[key] = factorise(
-                matrix, fixed, min(config.factors, self.items), config.rounds, loss, self.seed
-            )
-        light = RANKING_GAMMA if loss.unobserved else Loss(0, 1, 2 * loss.regularisation, steps=8)
-        if light not in self.gammas:
-            whole, left_out = (
-                with_bias(self.fusion.quick(self.views.whole), 1),
-                self.left_out[entries[: len(self.chosen)]],
-            )
-            self.gammas[light] = regress(matrix[: self.first], whole, left_out, light)
-        return Head(
-            self.fitted[key], self.gammas[light], config.alpha if loss.unobserved else config.rating_alpha
-        )
+            factors = min(config.factors, self.items)
+            self.fitted[key] = factorise(targets, fixed, factors, config.rounds, loss, self.seed)
+        return self.fitted[key]
+
+    def _gamma(self, targets: csr_array, entries: np.ndarray, loss: Loss) -> np.ndarray:
+        if loss.unobserved:
+            own_loss = RANKING_GAMMA
+        else:
+            own_loss = Loss(unobserved=0, observed=1, regularisation=2 * loss.regularisation, steps=8)
+        if own_loss not in self.gammas:
+            whole = with_bias(self.fusion.quick(self.views.whole), 1)
+            left_out = self.left_out[entries[: len(self.chosen)]]
+            self.gammas[own_loss] = regress(targets[: self.first], whole, left_out, own_loss)
+        return self.gammas[own_loss]
+
+
+def _sampled_students(training_set: TrainingSet, most_rows: int) -> StudentBatch:
+    """Students with about `most_rows` choices, in the order of their hashes: the first are a fair sample."""
+    keys = training_set.students.key
+    active = training_set.choices.lengths > 0
+    most = int(active.sum() * most_rows / max(len(training_set.choices.item), 1))
+    students = sample(keys, active, most, f"when-{training_set.context.seed}")
+    return training_set.students[students[np.argsort(keys[students])]]
 
 
 def with_bias(vectors: np.ndarray, bias: np.ndarray | int) -> np.ndarray:

@@ -41,12 +41,9 @@ def student_views(spaces: list[Space], batch: StudentBatch, dimension: int) -> V
             counts[:] = sums.any(axis=1)
             continue
         metapath = parse(space.metapath)
-        edges, vectors = (
-            student_edges(batch, metapath.anchor, metapath.weights),
-            space.vectors[metapath.anchor],
-        )
+        edges = student_edges(batch, metapath.anchor, metapath.weights)
         edges = edges._replace(data=np.minimum(edges.data, 1))
-        add_sparse_dense(edges, vectors, sums)
+        add_sparse_dense(edges, space.vectors[metapath.anchor], sums)
         add_sparse_dense(edges, space.known[metapath.anchor], counts[:, None])
     return views
 

@@ -1,0 +1,1 @@
+"""The blend's members, a file for each."""
