@@ -1,7 +1,9 @@
 """Recipes compared over the splits of both protocols, in parallel."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 from pydantic import BaseModel
@@ -15,7 +17,11 @@ from pipeline.parallel import Pool
 from pipeline.ranking.metrics import NDCG, RANKING, bootstrap
 from pipeline.ranking.popularity import SMALLEST_GROUP
 
-FEWEST_ROWS, FEWEST_STUDENTS, FEWEST_ITEMS = 50, 10, 2
+FEWEST_ROWS = 50
+FEWEST_STUDENTS = 10
+FEWEST_ITEMS = 2
+FEWEST_FOR_NEXT_TO_DECIDE = 100
+"""Where the hidden term has fewer students, the five folds pick the champion: they measure everyone."""
 
 
 class Comparison(BaseModel, frozen=True):
@@ -27,11 +33,14 @@ class Comparison(BaseModel, frozen=True):
 
     @property
     def steps(self) -> list[str]:
+        """The splits of all its protocols."""
         return [step for protocol in self.protocols for step in STEPS[protocol]]
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a comparison measured, student by student."""
+
     contest: Comparison
     split_metrics: dict[str, dict[str, SplitMetrics]]
     """By step and label."""
@@ -42,25 +51,17 @@ class Outcome:
     def metric(self) -> str:
         return f"{self.contest.protocols[-1]}/ndcg_at_{self.k}"
 
+    @property
+    def deciding_students(self) -> int:
+        """How many students the deciding metric rests on."""
+        return len(np.unique(self._students(self.contest.protocols[-1])))
+
     def results(self) -> dict[str, Result]:
-        labels = list(self.contest.recipes)
-        metrics: dict[str, dict[str, Estimate]] = {label: {} for label in labels}
+        """By label."""
+        metrics: dict[str, dict[str, Estimate]] = {label: {} for label in self.contest.recipes}
         for protocol in self.contest.protocols:
-            splits = [self.split_metrics[step] for step in STEPS[protocol]]
-            for part in splits[0][labels[0]].slices:
-                prefix = protocol if part == "all" else f"{protocol}/{part}"
-                values = [np.concatenate([split[label].slices[part] for label in labels]) for split in splits]
-                names = [(label, f"{prefix}/{metric}_at_{self.k}") for label in labels for metric in RANKING]
-                for (label, name), estimate in zip(
-                    names,
-                    self._estimates(protocol, values, 1 if part == "all" else SMALLEST_GROUP),
-                    strict=False,
-                ):
-                    metrics[label][name] = estimate
-            for label in labels:
-                for name in {name: None for split in splits for name in split[label].totals}:
-                    found = [split[label].totals[name] for split in splits if name in split[label].totals]
-                    metrics[label][f"{protocol}/{name}"] = _over_folds(np.array(found))
+            for label, estimates in self._ranking_estimates(protocol).items():
+                metrics[label] |= estimates | self._totals(protocol, label)
         deciding = self.split_metrics[self.contest.steps[-1]]
         return {
             label: Result(
@@ -75,21 +76,46 @@ class Outcome:
     def lead(self, first: str, second: str) -> Estimate:
         """How far one is ahead of the other in the deciding metric, paired by student."""
         protocol = self.contest.protocols[-1]
-        splits = (self.split_metrics[step] for step in STEPS[protocol])
-        gaps = [(split[first].slices["all"] - split[second].slices["all"])[[NDCG]] for split in splits]
-        return self._estimates(protocol, gaps)[0]
+        gaps = [split[first].slices["all"] - split[second].slices["all"] for split in self._splits(protocol)]
+        [lead] = self._estimates(protocol, [gap[[NDCG]] for gap in gaps])
+        return lead
+
+    def _splits(self, protocol: str) -> list[dict[str, SplitMetrics]]:
+        return [self.split_metrics[step] for step in STEPS[protocol]]
+
+    def _students(self, protocol: str) -> np.ndarray:
+        """Those measured in each split in turn. They are the same for every recipe."""
+        label = next(iter(self.contest.recipes))
+        return np.concatenate([split[label].students for split in self._splits(protocol)])
+
+    def _ranking_estimates(self, protocol: str) -> dict[str, dict[str, Estimate]]:
+        """By label and metric. All recipes are resampled together, which is far quicker than one by one."""
+        labels = list(self.contest.recipes)
+        splits = self._splits(protocol)
+        found: dict[str, dict[str, Estimate]] = {label: {} for label in labels}
+        for part in splits[0][labels[0]].slices:
+            prefix = protocol if part == "all" else f"{protocol}/{part}"
+            values = [np.concatenate([split[label].slices[part] for label in labels]) for split in splits]
+            estimates = self._estimates(protocol, values, fewest=1 if part == "all" else SMALLEST_GROUP)
+            for (label, metric), estimate in zip(product(labels, RANKING), estimates, strict=False):
+                found[label][f"{prefix}/{metric}_at_{self.k}"] = estimate
+        return found
+
+    def _totals(self, protocol: str, label: str) -> dict[str, Estimate]:
+        by_name = defaultdict(list)
+        for split in self._splits(protocol):
+            for name, value in split[label].totals.items():
+                by_name[name].append(value)
+        return {f"{protocol}/{name}": _over_folds(np.array(values)) for name, values in by_name.items()}
 
     def _estimates(self, protocol: str, values: list[np.ndarray], fewest: int = 1) -> list[Estimate]:
         """One for each row of the splits' arrays; none where too few students are measured."""
-        students = np.concatenate(
-            [next(iter(self.split_metrics[step].values())).students for step in STEPS[protocol]]
-        )
         pooled = np.hstack(values)
         measured = ~np.isnan(pooled[0])
         if measured.sum() < fewest:
             return []
         # A student is in several folds, and is resampled with all of them.
-        student = np.unique(students[measured], return_inverse=True)[1]
+        _, student = np.unique(self._students(protocol)[measured], return_inverse=True)
         sums = np.array([np.bincount(student, row) for row in pooled[:, measured]])
         lows, highs = bootstrap(sums, np.bincount(student), self.seed)
         means = np.array([np.nanmean(split, axis=1) for split in values if not np.isnan(split).all()])
@@ -111,11 +137,9 @@ def _over_folds(values: np.ndarray) -> Estimate:
 def too_small(data: Dataset, target: str) -> str | None:
     """Why the target cannot be evaluated, if it cannot."""
     choices = data.students.choices(target)
-    rows, students, items = (
-        len(choices.item),
-        np.count_nonzero(choices.lengths),
-        np.count_nonzero(np.bincount(choices.item)),
-    )
+    rows = len(choices.item)
+    students = np.count_nonzero(choices.lengths)
+    items = np.count_nonzero(np.bincount(choices.item))
     if rows >= FEWEST_ROWS and students >= FEWEST_STUDENTS and items >= FEWEST_ITEMS:
         return None
     return (
@@ -127,21 +151,26 @@ def too_small(data: Dataset, target: str) -> str | None:
 def protocols_for(dataset: StoredDataset, target: str) -> list[str]:
     """The protocols that the target's rows allow. The last one picks the champion."""
     compared = dataset.training_set(target).sampled()
-    return ["kfold", "next"] if cut(compared.data, target) else ["kfold"]
+    split = cut(compared.data, target)
+    if split is None:
+        return ["kfold"]
+    if np.count_nonzero(split.held.lengths) < FEWEST_FOR_NEXT_TO_DECIDE:
+        return ["next", "kfold"]
+    return ["kfold", "next"]
 
 
 def compare(
-    source: StoredDataset, contests: dict[str, Comparison], config: Evaluation, pool: Pool
+    dataset: StoredDataset, comparisons: dict[str, Comparison], config: Evaluation, pool: Pool
 ) -> dict[str, Outcome]:
-    splits = [(target, step) for target, contest in contests.items() for step in contest.steps]
+    """Measure every recipe on every split, by target."""
+    splits = [(target, step) for target, comparison in comparisons.items() for step in comparison.steps]
     jobs = [
-        partial(measure_split, source, target, step, contests[target].recipes, config)
+        partial(measure_split, dataset, target, step, comparisons[target].recipes, config)
         for target, step in splits
     ]
-    judged = dict(zip(splits, pool.map("evaluate", jobs), strict=True))
-    return {
-        target: Outcome(
-            contest, {step: judged[target, step] for step in contest.steps}, config.k, source.context.seed
-        )
-        for target, contest in contests.items()
-    }
+    measured = dict(zip(splits, pool.map("evaluate", jobs), strict=True))
+    outcomes = {}
+    for target, comparison in comparisons.items():
+        by_step = {step: measured[target, step] for step in comparison.steps}
+        outcomes[target] = Outcome(comparison, by_step, config.k, dataset.context.seed)
+    return outcomes

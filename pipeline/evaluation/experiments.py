@@ -80,18 +80,24 @@ def _metapaths(settings: Config, data: Dataset, target: str) -> Iterator[Variant
 
 
 def _fusion(settings: Config, data: Dataset, target: str) -> Iterator[Variant]:
-    for kind in ("simple", "personalised", "nonlinear") if _usable_metapaths(settings, data, target) else ():
+    if not _usable_metapaths(settings, data, target):
+        return
+    for kind in ("simple", "personalised", "nonlinear"):
         yield Variant("when", kind, fixed("when", settings, fusion=kind))
 
 
 def _dimension(settings: Any, data: Dataset, target: str) -> Iterator[Variant]:
-    for dimension in range(50, 201, 25) if _has_facts(data, target) else ():
+    if not _has_facts(data, target):
+        return
+    for dimension in range(50, 201, 25):
         transe = dict(settings.fkgcf.transe) | {"dimension": dimension}
         yield from _both_forms(settings, str(dimension), transe=transe)
 
 
 def _alpha(settings: Config, data: Dataset, target: str) -> Iterator[Variant]:
-    for tenths in range(11) if _has_facts(data, target) else ():
+    if not _has_facts(data, target):
+        return
+    for tenths in range(11):
         yield from _both_forms(settings, f"{tenths / 10:g}", alpha=tenths / 10)
 
 
@@ -113,7 +119,8 @@ def _both_forms(settings: Config, value: str, **values: Any) -> Iterator[Variant
     yield Variant(PAPER, value, fixed("fkgcf", settings, **AS_PUBLISHED | values))
 
 
-_EDGES, _FACTS = "the tables of at least one metapath", "facts that items share, such as a subject"
+_EDGES = "the tables of at least one metapath"
+_FACTS = "facts that items share, such as a subject"
 EXPERIMENTS = {
     "metapaths": Experiment("metapath added", _EDGES, _metapaths),
     "fusion": Experiment("fusion function", _EDGES, _fusion),
@@ -125,29 +132,27 @@ EXPERIMENTS = {
 
 
 def sweep(
-    name: str, source: StoredDataset, variants: dict[str, list[Variant]], config: Evaluation, pool: Pool
+    name: str, dataset: StoredDataset, variants: dict[str, list[Variant]], config: Evaluation, pool: Pool
 ) -> list[Sweep]:
     """Every target's variants, on the folds and the cut in time that a night uses."""
-    contests = {
+    comparisons = {
         target: Comparison(
             recipes={str(place): variant.recipe for place, variant in enumerate(entries)},
-            protocols=protocols_for(source, target),
+            protocols=protocols_for(dataset, target),
         )
         for target, entries in variants.items()
     }
-    steps = preparation.pending_steps(source, contests, config, inner=True, pool=pool)
-    preparation.compute(source, steps, pool)
-    return [
-        Sweep(
-            name=name,
-            target=target,
-            axis=EXPERIMENTS[name].axis,
-            protocols=outcome.contest.protocols,
-            k=config.k,
-            points=[
-                Point(series=variant.series, value=variant.value, **dict(result))
-                for variant, result in zip(variants[target], outcome.results().values(), strict=True)
-            ],
+    steps = preparation.pending_steps(dataset, comparisons, config, inner=True, pool=pool)
+    preparation.compute(dataset, steps, pool)
+    sweeps = []
+    for target, outcome in compare(dataset, comparisons, config, pool).items():
+        points = [
+            Point(series=variant.series, value=variant.value, **dict(result))
+            for variant, result in zip(variants[target], outcome.results().values(), strict=True)
+        ]
+        axis = EXPERIMENTS[name].axis
+        protocols = outcome.contest.protocols
+        sweeps.append(
+            Sweep(name=name, target=target, axis=axis, protocols=protocols, k=config.k, points=points)
         )
-        for target, outcome in compare(source, contests, config, pool).items()
-    ]
+    return sweeps

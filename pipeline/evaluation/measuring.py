@@ -1,5 +1,6 @@
 """A recipe on one split: fit on what is left, rank every candidate, compare with what was hidden."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -18,6 +19,8 @@ from pipeline.models.training_set import SAMPLE, FitContext, Holdout, TrainingSe
 from pipeline.ranking.lists import BLOCK_CELLS, blocks
 from pipeline.ranking.metrics import coverage, ranking_metrics
 from pipeline.store import step_name
+
+log = logging.getLogger(__name__)
 
 STEPS = {"kfold": [f"fold{number}" for number in range(FOLDS)], "next": ["next"]}
 """The splits of each protocol."""
@@ -49,6 +52,7 @@ class StoredDataset:
     def training_set(
         self, target: str, path: tuple[str, ...] = (), configs: dict[str, ModelConfig] | None = None
     ) -> TrainingSet:
+        """What is left of the dataset after the splits of `path`."""
         training_set = TrainingSet(self.data, target, self.context, configs or {})
         for step in path:
             if step == SAMPLE:
@@ -72,73 +76,87 @@ class SplitMetrics:
 
 
 def measure_split(
-    source: StoredDataset, target: str, step: str, recipes: dict[str, Recipe], config: Evaluation
+    dataset: StoredDataset, target: str, step: str, recipes: dict[str, Recipe], config: Evaluation
 ) -> dict[str, SplitMetrics]:
-    """Recipes are judged together, so that the blend shares its members' fits."""
-    whole = cache(lambda: source.training_set(target, (SAMPLE,)))
+    """By label. Recipes are measured together, so that the blend shares its members' fits."""
 
-    def compute(recipe: Recipe) -> SplitMetrics:
-        everyone = whole().hide(step)
+    @cache
+    def holdout() -> Holdout:
+        """Built only if some recipe is not in the cache."""
+        everyone = dataset.training_set(target, (SAMPLE,)).hide(step)
         assert everyone
-        holdout = whole().once(lambda: everyone.among(config.students), "sample")
-        try:
-            return replace(
-                measure(holdout, recipe.fit(holdout.training_set), config.k),
-                tuned=recipe.tuned(holdout.training_set),
-            )
-        except np.linalg.LinAlgError:
-            return measure(holdout, None, config.k)
+        return everyone.among(config.students)
 
-    store = source.context.store
-    return {
-        label: store.keep(
-            split_metrics_name(source, target, step, recipe, config), SplitMetrics, partial(compute, recipe)
-        )
-        for label, recipe in recipes.items()
-    }
+    def fit_and_measure(recipe: Recipe) -> SplitMetrics:
+        training_set = holdout().training_set
+        metrics = measure(holdout(), recipe.fit(training_set), config.k)
+        return replace(metrics, tuned=recipe.tuned(training_set))
+
+    measured = {}
+    for label, recipe in recipes.items():
+        name = split_metrics_name(dataset, target, step, recipe, config)
+        try:
+            measured[label] = dataset.context.store.keep(name, SplitMetrics, partial(fit_and_measure, recipe))
+        except np.linalg.LinAlgError as error:
+            # This stays out of the cache, so that the next run tries again and says so again.
+            log.warning(
+                "%s could not be fitted on the %s split of the %s target, and scores 0 there: %s",
+                label,
+                step,
+                target,
+                error,
+            )
+            measured[label] = measure(holdout(), None, config.k)
+    return measured
 
 
 def split_metrics_name(
-    source: StoredDataset, target: str, step: str, recipe: Recipe, config: Evaluation
+    dataset: StoredDataset, target: str, step: str, recipe: Recipe, config: Evaluation
 ) -> str:
-    return step_name("judgement", source.key, target, step, recipe, config)
+    """Where a recipe's metrics on a split are cached."""
+    return step_name("split_metrics", dataset.key, target, step, recipe, config)
 
 
 def measure(holdout: Holdout, model: Recommender | None, k: int) -> SplitMetrics:
     """A model that could not be fitted serves nobody, and that counts against it."""
-    training_set, held = holdout.training_set, holdout.held
+    training_set = holdout.training_set
+    held = holdout.held
     lists = holdout.lists(model, k) if model else np.full((len(holdout.students), k), -1, np.int32)
     slices = {"all": ranking_metrics(lists, held.rows())}
     totals = {f"coverage_at_{k}": coverage(lists, training_set.items)}
-    if holdout.rules.course_rules:
-        slices["new_students"] = np.where(
-            holdout.students.choices(training_set.target).lengths == 0, slices["all"], np.nan
-        )
-        slices["new_items"] = ranking_metrics(
-            lists, held.where(training_set.popularity.counts[held.item] == 0).rows()
-        )
+    in_time = holdout.rules.course_rules is not None
+    if in_time:
+        is_new_student = holdout.students.choices(training_set.target).lengths == 0
+        slices["new_students"] = np.where(is_new_student, slices["all"], np.nan)
+        is_new_item = training_set.popularity.counts[held.item] == 0
+        slices["new_items"] = ranking_metrics(lists, held.where(is_new_item).rows())
         totals["ineligible_share"] = training_set.once(
             lambda: _ineligible_share(holdout), "ineligible", len(holdout.students)
         )
-    elif model and Scale.of(training_set.choices) and len(errors := _rating_errors(holdout, model)):
-        totals |= {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(np.mean(np.abs(errors)))}
+    elif model and Scale.of(training_set.choices):
+        totals |= _rating_errors(holdout, model)
     return SplitMetrics(holdout.students.position, slices, totals, {})
 
 
 def _ineligible_share(holdout: Holdout) -> float:
-    barred = 0
-    for span, _, standing in blocks(holdout.students, holdout.training_set.data.catalogue, holdout.rules):
+    ineligible = 0
+    for span, _, barred in blocks(holdout.students, holdout.training_set.data.catalogue, holdout.rules):
         held = holdout.held[span]
-        barred += int(np.sum(standing[held.student, held.item] > 0))
-    return barred / max(len(holdout.held.item), 1)
+        ineligible += int(np.sum(barred[held.student, held.item] > 0))
+    return ineligible / max(len(holdout.held.item), 1)
 
 
-def _rating_errors(holdout: Holdout, model: Recommender) -> np.ndarray:
-    rated, errors = holdout.held.where(~np.isnan(holdout.held.rating)), [np.empty(0)]
+def _rating_errors(holdout: Holdout, model: Recommender) -> dict[str, float]:
+    """RMSE and MAE, from a model that predicts ratings."""
+    rated = holdout.held.where(~np.isnan(holdout.held.rating))
+    parts = [np.empty(0)]
     for span in spans(len(holdout.students), holdout.training_set.items, BLOCK_CELLS):
-        if (predicted := model.ratings(holdout.students[span])) is None:
-            break
+        predicted = model.ratings(holdout.students[span])
+        if predicted is None:
+            return {}
         held = rated[span]
-        errors.append(predicted[held.student, held.item] - held.rating)
-    errors_found = np.concatenate(errors)
-    return errors_found[np.isfinite(errors_found)]
+        parts.append(predicted[held.student, held.item] - held.rating)
+    errors = np.concatenate(parts)
+    if not len(errors):
+        return {}
+    return {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(np.mean(np.abs(errors)))}

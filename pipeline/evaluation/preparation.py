@@ -69,6 +69,8 @@ def _note_gaps(dataset: StoredDataset, target: str, comparison: Comparison) -> N
     gaps = {}
     if "next" not in comparison.protocols:
         gaps["the next protocol"] = "too few of its rows have an order in time"
+    elif comparison.protocols[-1] != "next":
+        log.info("The hidden term of the %s target has few students, so the folds pick its champion.", target)
     for name, config in _configs(comparison):
         gaps |= MODELS[name].gaps(dataset.data, target, config)
     for part, reason in gaps.items():

@@ -16,7 +16,7 @@ class Estimate(BaseModel):
 
 
 class Result(BaseModel):
-    """One contender on one target."""
+    """One recipe on one target."""
 
     model: str
     settings: dict[str, Any]
@@ -40,7 +40,7 @@ class Verdict(BaseModel):
 
 
 class ComparisonResult(BaseModel):
-    """Every contender on one target, by label: the model's name, or `incumbent` for a champion whose
+    """Every recipe on one target, by label: the model's name, or `incumbent` for a champion whose
     settings differ from tonight's."""
 
     results: dict[str, Result]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array
 
 from pipeline.academics.catalogue import Items
@@ -12,7 +13,8 @@ from pipeline.academics.eligibility import Eligibility
 from pipeline.academics.students import History, StudentBatch
 from pipeline.datasets.dataset import Dataset, visible_to
 from pipeline.datasets.eligibility import split_eligibility
-from pipeline.datasets.splits import Split, cut, fold, sample, thinned
+from pipeline.datasets.splits import cut, fold, sample, thinned
+from pipeline.ids import draw, keys
 from pipeline.models.base import ModelConfig, Recommender
 from pipeline.models.tuning import climb
 from pipeline.packing import digest
@@ -49,6 +51,8 @@ class TrainingSet:
     configs: dict[str, ModelConfig]
     path: tuple[str, ...] = ()
     """The splits that led here from the whole dataset, such as ("fold2", "inner")."""
+    hidden: tuple[str, ...] = ()
+    """For each of those splits, what decided which rows it hid: a day, or the hash that deals the folds."""
     _memory: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
@@ -115,7 +119,7 @@ class TrainingSet:
         """Something learned on the inner split. Later nights reuse it for this same split, whose hidden rows
         it has never seen."""
         context = self.context
-        name = digest(code_version(), context.seed, self.target, self.path, key)
+        name = digest(code_version(), context.seed, self.target, self.path, self.hidden, key)
         return context.store.keep(f"lessons/{context.tuning_key}/{name}", kind, compute)
 
     def sampled(self) -> "TrainingSet":
@@ -170,19 +174,25 @@ class TrainingSet:
         return climb(start, config.tune, quality)
 
     def _holdout(self, step: str) -> "Holdout | None":
-        split = self._split(step)
-        if split is None:
-            return None
-        rest = TrainingSet(split.train, self.target, self.context, self.configs, (*self.path, step))
+        if step == "next":
+            split = cut(self.data, self.target)
+            if split is None:
+                return None
+            hidden = f"from {split.start}"
+        else:
+            number, salt = self._fold(step)
+            split = fold(self.data, self.target, number, salt)
+            # If IDs ever hash differently, so does this one, and the fold is no longer taken for the same.
+            hidden = digest(draw(keys(pa.array(["any ID"])), salt))
+        path = (*self.path, step)
+        rest = TrainingSet(split.train, self.target, self.context, self.configs, path, (*self.hidden, hidden))
         return Holdout(rest, rest.records, split.held, split_eligibility(split, self.target))
 
-    def _split(self, step: str) -> Split | None:
-        seed = self.context.seed
-        if step == "next":
-            return cut(self.data, self.target)
+    def _fold(self, step: str) -> tuple[int, str]:
+        """The fold's number, and the salt that deals rows into folds."""
         if step == "inner":
-            return fold(self.data, self.target, 0, f"inner{len(self.path)}-{seed}")
-        return fold(self.data, self.target, int(step.removeprefix("fold")), f"folds-{seed}")
+            return 0, f"inner{len(self.path)}-{self.context.seed}"
+        return int(step.removeprefix("fold")), f"folds-{self.context.seed}"
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,17 @@ from pipeline.evaluation.measuring import SplitMetrics
 from pipeline.ranking.metrics import RANKING
 from tests.worlds import recipe
 
-STUDENTS = 400
 
-
-def verdict(means, incumbent=None, pinned=None, barred=()):
+def verdict(means, incumbent=None, pinned=None, barred=(), students=400):
     """Students differ widely and models by little, so only a paired test can tell two models apart."""
-    random, judged = np.random.default_rng(0), {}
-    ease_of_student = random.uniform(-0.25, 0.25, STUDENTS)
+    random, measured = np.random.default_rng(0), {}
+    ease_of_student = random.uniform(-0.25, 0.25, students)
     for name, mean in ({"popular": 0.4} | means).items():
-        noise = random.normal(0, 0.03, STUDENTS)
+        noise = random.normal(0, 0.03, students)
         values = np.tile(mean + ease_of_student + noise - noise.mean(), (len(RANKING), 1))
-        judged[name] = SplitMetrics(np.arange(STUDENTS), {"all": values}, {}, {})
-    contest = Comparison(recipes={name: recipe(name) for name in judged}, protocols=["next"])
-    outcome = Outcome(contest, {"next": judged}, 10, 0)
+        measured[name] = SplitMetrics(np.arange(students), {"all": values}, {}, {})
+    contest = Comparison(recipes={name: recipe(name) for name in measured}, protocols=["next"])
+    outcome = Outcome(contest, {"next": measured}, 10, 0)
     return decide(outcome, outcome.results(), incumbent, pinned, barred)
 
 
@@ -38,6 +36,9 @@ def verdict(means, incumbent=None, pinned=None, barred=()):
         ({"ease": 0.6, "when": 0.45}, {"incumbent": "ease", "pinned": "when"}, "when"),
         ({"ease": 0.6, "when": 0.3}, {"incumbent": "ease", "pinned": "when"}, "ease"),
         ({"when": 0.3}, {"pinned": "when"}, "popular"),
+        ({"ease": 0.7}, {"students": 12}, "popular"),
+        ({"ease": 0.5, "blend": 0.7}, {"incumbent": "ease", "students": 12}, "ease"),
+        ({"when": 0.5}, {"pinned": "when", "students": 12}, "when"),
     ],
 )
 def test_who_wins(means, options, winner):

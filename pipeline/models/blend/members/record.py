@@ -9,10 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from pipeline.academics.students import State
-from pipeline.datasets.dataset import Dataset
 from pipeline.models.blend.member import Feature, Member, Shortlist
 from pipeline.models.training_set import TrainingSet
-from pipeline.ranking.reasons import CODE, ReasonLinks
 
 
 @dataclass(frozen=True)
@@ -36,9 +34,9 @@ class RecordMember(Member):
     def features(self, shortlist: Shortlist) -> Iterator[Feature]:
         history = shortlist.batch.histories[shortlist.target]
         unfinished = history.where(np.isin(history.state, (State.FAILED, State.WITHDRAWN)))
-        yield Feature("retake", shortlist.product(unfinished.recent(0.5), self._itself), "retake")
+        yield Feature("retake", shortlist.product(unfinished.recent(0.5), self._itself))
         passed = shortlist.choices.rows(shortlist.choices.state != State.FAILED)
-        yield Feature("retake:passed", shortlist.product(passed, self._itself), "retake")
+        yield Feature("retake:passed", shortlist.product(passed, self._itself))
 
     def cold_features(self, shortlist: Shortlist) -> Iterator[Feature]:
         batch = shortlist.batch
@@ -56,11 +54,6 @@ class RecordMember(Member):
         yield Feature("student_stage", level_so_far)
         yield Feature("level_gap", level - level_so_far)
         yield Feature("prerequisites", self.prerequisites[shortlist.picks])
-
-    def reason_links(self, data: Dataset, target: str) -> dict[str, ReasonLinks]:
-        if target != "course":
-            return {}
-        return {"retake": ReasonLinks.of(self._itself, CODE["retake"], "course", "unfinished")}
 
     @cached_property
     def _itself(self) -> csr_array:

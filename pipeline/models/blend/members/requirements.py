@@ -6,10 +6,8 @@ from typing import Any, Self
 
 from scipy.sparse import csr_array
 
-from pipeline.datasets.dataset import Dataset
 from pipeline.models.blend.member import Feature, Member, Shortlist
 from pipeline.models.training_set import TrainingSet
-from pipeline.ranking.reasons import CODE, ReasonLinks
 
 
 @dataclass(frozen=True)
@@ -30,14 +28,8 @@ class RequirementsMember(Member):
         batch = shortlist.batch
         if shortlist.target == "course":
             preferred = batch.choices("major").rows()
-            yield Feature("requirement", shortlist.product(batch.declared, self.links), "requirement")
+            yield Feature("requirement", shortlist.product(batch.declared, self.links))
             yield Feature("preferred_requirement", shortlist.product(preferred, self.links))
         else:
             taken = batch.choices("course").rows()
             yield Feature("courses_required", shortlist.product(taken, self.links))
-
-    def reason_links(self, data: Dataset, target: str) -> dict[str, ReasonLinks]:
-        if target != "course":
-            return {}
-        links = self.links.T.tocsr()
-        return {"requirement": ReasonLinks.of(links, CODE["counts_toward_major"], "major", "declared")}
