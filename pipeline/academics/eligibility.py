@@ -1,67 +1,165 @@
-"""Eligibility: what each student may be recommended."""
+"""What each student may be recommended. docs/eligibility.md gives these rules in words."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from pipeline.academics.conditions import Conditions, find_conditions
 from pipeline.academics.course_rules import CourseRules
-from pipeline.academics.students import UNDATED, History, State, StudentBatch
-from pipeline.kernels.eligibility import (
-    BOOKED,
-    GRADE_TO_COME,
-    HELD,
-    NOTHING,
-    SAME_TERM,
-    EligibilityCode,
-    bar_own,
-    bar_unprepared,
-)
+from pipeline.academics.major_seekers import MajorSeekers
+from pipeline.academics.progress import credits_of, holds_of, records_of
+from pipeline.academics.students import StudentBatch
+from pipeline.kernels.eligibility import EligibilityCode, bar_antirequisites, bar_own, bar_unmet
+from pipeline.kernels.prerequisites import bar_steps_back, bar_unprepared, find_low_passes
 from pipeline.kernels.products import rows_of
+
+LASTING_ATTRIBUTES = ("major", "program", "career", "campus")
+"""Those that do not change merely because a student goes on studying."""
 
 
 @dataclass(frozen=True)
 class Eligibility:
     target: str
     closed: np.ndarray
-    """Each item's standing before any student is considered."""
+    """Each item's code before any student is considered."""
     course_rules: CourseRules | None = None
     """Without them, only the student's own choices are barred."""
+    major_seekers: MajorSeekers | None = None
+    """Without them, majors are suggested to everyone."""
+    advises: bool = True
+    """Whether to go beyond what registration checks: offer retakes, and bar steps back."""
 
-    def standing(self, batch: StudentBatch) -> np.ndarray:
-        """A `Standing` for each student and item."""
-        standing = np.empty((len(batch), len(self.closed)), np.int8)
-        standing[:] = self.closed
+    def codes(self, batch: StudentBatch) -> np.ndarray:
+        """An `EligibilityCode` for each student and item."""
+        codes = np.empty((len(batch), len(self.closed)), np.int8)
+        codes[:] = self.closed
         if self.course_rules is None:
             choices = batch.choices(self.target)
-            standing[choices.student, choices.item] = EligibilityCode.IN_RECORD
-            return standing
-        history, equivalents = batch.histories[self.target], rows_of(self.course_rules.equivalents)
-        promises = _promises(history, batch.now)
-        holds = np.where((history.state == State.FAILED) | (history.state == State.WITHDRAWN), 0, HELD)
-        holds[(promises == SAME_TERM) | (history.state == State.WAITLISTED)] = BOOKED
-        bar_own(history.rows(holds), equivalents, self.course_rules.repeatable, standing)
+            codes[choices.student, choices.item] = EligibilityCode.IN_RECORD
+            return codes
+
+        denied = batch.overrides_of("deny", self.target)
+        codes[denied.student, denied.code] = EligibilityCode.DENIED
+        if self.target == "course":
+            self._apply_course_rules(batch, codes)
+        else:
+            self._bar_own(batch, codes)
         if self.target == "major":
-            declared = np.flatnonzero(batch.major >= 0)
-            standing[declared, batch.major[declared]] = EligibilityCode.IN_RECORD
-        if len(self._gated):
-            # A pass with no mark, such as transfer credit, meets any minimum.
-            marks = np.where(history.state == State.PASSED, np.nan_to_num(history.mark, nan=100), -1)
-            needs = self.course_rules.prerequisites
-            arrays = needs.groups, needs.options, needs.required, needs.min_mark, needs.concurrent
-            bar_unprepared(history.rows(marks), promises, equivalents, self._gated, arrays, standing)
-        return standing
+            self._apply_major_rules(batch, codes)
+        return codes
+
+    def standing(self, batch: StudentBatch) -> np.ndarray:
+        return self.codes(batch)
+
+    def conditions(self, batch: StudentBatch, codes: np.ndarray, items: np.ndarray) -> Conditions:
+        """What goes with each listed item. `items` is students by places, and -1 pads it."""
+        if self.target != "course" or self.course_rules is None:
+            return Conditions.none(items.shape)
+        return find_conditions(self.course_rules, batch, self.waived(batch), codes, items)
+
+    def barred_for_good(self, batch: StudentBatch) -> np.ndarray:
+        """Students by courses: what no further study would open. Level, credits and consent may yet come."""
+        codes = np.empty((len(batch), len(self.closed)), np.int8)
+        codes[:] = self.closed
+        denied = batch.overrides_of("deny", self.target)
+        codes[denied.student, denied.code] = EligibilityCode.DENIED
+        self._bar_restricted(batch, LASTING_ATTRIBUTES, self.waived(batch), codes)
+        self._bar_antirequisites(batch, codes)
+        return codes >= EligibilityCode.INACTIVE
+
+    def waived(self, batch: StudentBatch) -> np.ndarray:
+        """Students by items: where an `allow` override waives prerequisites and restrictions."""
+        allowed = batch.overrides_of("allow", self.target)
+        waived = np.zeros((len(batch), len(self.closed)), bool)
+        waived[allowed.student, allowed.code] = True
+        return waived
+
+    def _apply_course_rules(self, batch: StudentBatch, codes: np.ndarray) -> None:
+        """Prerequisites come last, since a co-requisite counts only if no other rule bars it."""
+        rules = self._rules
+        waived = self.waived(batch)
+        self._bar_restricted(batch, tuple(rules.restrictions.by_attribute), waived, codes)
+        self._bar_by_credits(batch, waived, codes)
+        self._bar_without_consent(waived, codes)
+        self._bar_antirequisites(batch, codes)
+        if not len(rules.prerequisites.required):
+            self._bar_own(batch, codes)
+            return
+
+        records = records_of(batch, rules)
+        low_passes = np.empty(0, np.intp)
+        if self.advises:
+            bar_steps_back(rules.graph, records, rows_of(rules.cross_listed), self._asked_for(batch), codes)
+            low_passes = np.flatnonzero(find_low_passes(rules.graph, records, waived, codes) >= 0)
+
+        # A course to retake is judged as if the student had never taken it.
+        history = batch.histories["course"]
+        retakes = (history.student[low_passes], history.item[low_passes])
+        as_if_new = codes[retakes]
+        self._bar_own(batch, codes)
+        codes[retakes] = as_if_new
+
+        bar_unprepared(rules.graph, records, self._gated, rows_of(rules.partners), waived, codes)
+
+    def _apply_major_rules(self, batch: StudentBatch, codes: np.ndarray) -> None:
+        codes[batch.majors.student, batch.majors.code] = EligibilityCode.IN_RECORD
+        if self.major_seekers is not None:
+            codes[self.major_seekers.about_to_finish(batch)] = EligibilityCode.NOT_APPLICABLE
+            codes[self.major_seekers.in_another_career(batch)] = EligibilityCode.NOT_APPLICABLE
+
+    def _bar_own(self, batch: StudentBatch, codes: np.ndarray) -> None:
+        bar_own(holds_of(batch, self.target), rows_of(self._rules.equivalents), self._rules.repeatable, codes)
+
+    def _bar_antirequisites(self, batch: StudentBatch, codes: np.ndarray) -> None:
+        if self._rules.bars.nnz:
+            bar_antirequisites(holds_of(batch, self.target), rows_of(self._rules.bars), codes)
+
+    def _bar_restricted(
+        self, batch: StudentBatch, attributes: tuple[str, ...], waived: np.ndarray, codes: np.ndarray
+    ) -> None:
+        for attribute, restriction in self._rules.restrictions.by_attribute.items():
+            if attribute in attributes:
+                unmet = restriction.unmet(batch.attributes[attribute])
+                _bar(unmet, restriction.courses, waived, EligibilityCode.RESTRICTED, codes)
+
+    def _bar_by_credits(self, batch: StudentBatch, waived: np.ndarray, codes: np.ndarray) -> None:
+        restrictions = self._rules.restrictions
+        asking = np.flatnonzero(restrictions.min_credits > 0)
+        limiting = np.flatnonzero(np.isfinite(restrictions.credit_limit))
+        if len(asking) or len(limiting):
+            credits = credits_of(batch, self._rules)[:, None]
+            too_few = credits < restrictions.min_credits[asking]
+            too_many = credits >= restrictions.credit_limit[limiting]
+            _bar(too_few, asking, waived, EligibilityCode.TOO_FEW_CREDITS, codes)
+            _bar(too_many, limiting, waived, EligibilityCode.RESTRICTED, codes)
+
+    def _bar_without_consent(self, waived: np.ndarray, codes: np.ndarray) -> None:
+        courses = np.flatnonzero(self._rules.restrictions.consent)
+        everyone = np.ones((len(codes), len(courses)), bool)
+        _bar(everyone, courses, waived, EligibilityCode.NEEDS_CONSENT, codes)
+
+    def _asked_for(self, batch: StudentBatch) -> np.ndarray:
+        """Students by items: what an adviser has allowed or pinned, and so is no step back."""
+        asked_for = self.waived(batch)
+        pinned = batch.overrides_of("pin", self.target)
+        asked_for[pinned.student, pinned.code] = True
+        return asked_for
+
+    @property
+    def _rules(self) -> CourseRules:
+        assert self.course_rules is not None
+        return self.course_rules
 
     @cached_property
     def _gated(self) -> np.ndarray:
-        assert self.course_rules
-        return np.flatnonzero((np.diff(self.course_rules.prerequisites.groups) > 0) & (self.closed <= 0))
+        """The open courses that have prerequisites."""
+        has_groups = np.diff(self._rules.prerequisites.groups) > 0
+        return np.flatnonzero(has_groups & (self.closed <= 0)).astype(np.int32)
 
 
-def _promises(history: History, day: int | None) -> np.ndarray:
-    now = UNDATED if day is None else day
-    upcoming = history.state == State.UPCOMING
-    pending, in_target_term = history.state == State.PENDING, (history.time == now) & (now != UNDATED)
-    alongside = (history.state == State.REGISTERED) | ((upcoming | pending) & in_target_term)
-    earlier = pending | (upcoming & (history.time < now))
-    return np.select([alongside, earlier], [SAME_TERM, GRADE_TO_COME], NOTHING).astype(np.int8)
+def _bar(
+    unmet: np.ndarray, courses: np.ndarray, waived: np.ndarray, code: EligibilityCode, codes: np.ndarray
+) -> None:
+    if len(courses):
+        bar_unmet(unmet, courses, waived, int(code), codes)

@@ -1,198 +1,182 @@
-"""Students' rows, as of a day, from tables to a cohort. A night and a single query both come through here."""
-
-from dataclasses import dataclass
+"""From students' tables to a batch, as of a day. A night and a single query both come through here."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.academics.calendar import Calendar, in_progress_from
-from pipeline.academics.catalogue import CALENDARS, Catalogue, column_for
-from pipeline.academics.students import UNDATED, History, State, StudentBatch
+from pipeline.academics.attempts import IGNORED, Attempts, read_attempts
+from pipeline.academics.calendar import NEVER, UNDATED, day_numbers
+from pipeline.academics.catalogue import Catalogue, column_for, numbers_in
+from pipeline.academics.facts import Facts
+from pipeline.academics.history import History, State
+from pipeline.academics.point_in_time import PointInTime
+from pipeline.academics.recipients import owed_a_list as owed_a_list
+from pipeline.academics.students import StudentBatch, override_key
 from pipeline.data.schema import INTERACTIONS, TARGETS, Tables, conform, table_of
-from pipeline.errors import BadInput
 from pipeline.ids import distinct, keys, positions
 from pipeline.kernels.products import offsets
 
-GONE, WAITING, UNSTATED = -1, -2, -3
-BY_STATUS = {
-    "completed": State.PASSED,
-    "transferred": State.PASSED,
-    "in_progress": State.PENDING,
-    "registered": State.REGISTERED,
-    "withdrawn": State.WITHDRAWN,
-    "dropped": GONE,
-    "waitlisted": WAITING,
-}
-BY_OUTCOME = {
-    "pass": State.PASSED,
-    "fail": State.FAILED,
-    "withdrawn": State.WITHDRAWN,
-    "pending": State.PENDING,
-    "audit": GONE,
-}
-
-
-@dataclass(frozen=True)
-class PointInTime:
-    """The night's place in time."""
-
-    calendar: Calendar
-    as_of: int
-    now: int | None
-    """The day that lists are for, where enrolments are dated."""
-    ungraded_from: int | None
-    """In a backfill, the start of the term that was running: its grades came later."""
+FIRST_CHOICE_RATING = 3
+"""A second choice of major is rated one less, and so on down to 1."""
 
 
 def student_ids(tables: Tables) -> pa.Array:
     return distinct(table_of(tables, name)["student_id"] for name in ("students", *INTERACTIONS))
 
 
-def owed_a_list(tables: Tables, ids: pa.Array) -> np.ndarray:
-    """The positions of the students who are active and have not opted out."""
-    students = table_of(tables, "students")
-    active, declined = (column_for(students, "student_id", ids, flag) for flag in ("active", "opt_out"))
-    return np.flatnonzero(np.asarray(active.fill_null(True)) & ~np.asarray(declined.fill_null(False)))
-
-
 def encode(tables: Tables, ids: pa.Array, catalogue: Catalogue, point_in_time: PointInTime) -> StudentBatch:
+    """The records of the students `ids`, with items as positions in the catalogue."""
     students = table_of(tables, "students")
-    about = {name: column_for(students, "student_id", ids, name) for name in students.column_names[3:]}
-    histories, dated, graded = {}, np.zeros(len(ids), bool), np.zeros(len(ids), bool)
-    for name, target in TARGETS.items():
-        rows = table_of(tables, target.interactions)
-        if name == "major" and catalogue.majors_are_declared:
-            rows = conform("major_preferences", students.select(["student_id", "major_id"]))
-        student = positions(rows["student_id"], ids)
-        time, state, mark = _attempts(rows, name, catalogue, point_in_time)
-        if name == "course":
-            # Today's level and GPA would tell a fold or a cut what it hides.
-            dated[student[(time != UNDATED) & (state < State.UPCOMING)]] = catalogue.dated
-            graded[student[~np.isnan(mark)]] = True
-        item = positions(rows[target.column], catalogue.items[name].ids)
-        histories[name] = _sorted(len(ids), student, item, time, state, mark, _ratings(rows))
-    if point_in_time.ungraded_from is not None:
-        histories["course"] = in_progress_from(histories["course"], point_in_time.ungraded_from)
-    level = positions(about["level"], catalogue.levels)
-    spend = _numbers(about["monthly_spend"], np.float64)
-    banded = ~np.isnan(spend) & (len(catalogue.spending_edges) > 0)
+
+    def column(name: str) -> pa.Array:
+        return column_for(students, "student_id", ids, name)
+
+    rows = {target: _rows_of(tables, target, catalogue) for target in TARGETS}
+    attempts = {target: read_attempts(rows[target], target, catalogue, point_in_time) for target in TARGETS}
+    histories = {
+        target: _history(rows[target], attempts[target], target, ids, catalogue) for target in TARGETS
+    }
+    courses = histories["course"]
+
+    major_ids = catalogue.items["major"].ids
+    declared = _declarations(tables)
+    declared_years = numbers_in(declared["catalog_year"])
+    attributes = {
+        name: Facts.collect(ids, ids, column(name)) for name in ("program", "level", "career", "campus")
+    }
+    attributes["major"] = Facts.collect(ids, declared["student_id"], declared["major_id"])
+    scores = table_of(tables, "test_scores")
     return StudentBatch(
         ids=ids,
         histories=histories,
         now=point_in_time.now,
         position=np.arange(len(ids), dtype=np.int32),
         key=keys(ids),
-        program=positions(about["program"], catalogue.programs),
-        major=positions(about["major_id"], catalogue.items["major"].ids),
-        stated_level=np.where(dated, 0, np.maximum(level, 0)) if catalogue.dated else level,
-        gpa=np.where(graded, np.float32(np.nan), _numbers(about["gpa"])),
-        band=np.where(banded, np.searchsorted(catalogue.spending_edges, spend), -1).astype(np.int32),
+        program=positions(column("program"), catalogue.programs),
+        major=positions(column("major_id"), major_ids),
+        stated_level=_stated_level(column("level"), courses, catalogue),
+        gpa=_stated_gpa(column("gpa"), courses),
+        band=_spending_band(column("monthly_spend"), catalogue),
+        majors=Facts.collect(ids, declared["student_id"], declared["major_id"], declared_years, major_ids),
+        attributes=attributes,
+        test_scores=Facts.collect(ids, scores["student_id"], scores["test_id"], numbers_in(scores["score"])),
+        overrides=_overrides(table_of(tables, "overrides"), ids, catalogue, point_in_time.as_of),
+        sections=_booked_sections(rows["course"], attempts["course"], ids, catalogue, point_in_time),
+        load=numbers_in(column("load")),
+        graduates_on=day_numbers(column("graduates_on"), missing=NEVER),
     )
 
 
-def written_later(tables: Tables, calendar: Calendar, as_of: int) -> bool:
-    """Whether the source shows that a term after `as_of` has been taught: most of its rows have a result."""
-    rows = table_of(tables, "enrollments").select(["term_id", "status", "grade"])
-    status = pc.coalesce(pc.field("status"), pc.scalar(""))
-    later = rows.filter(
-        pc.field("term_id").isin(calendar.terms.filter(pa.array(calendar.starts > as_of)))
-        & (status != "transferred")
-    )
-    results = later.filter(pc.field("grade").is_valid() | status.isin(["completed", "withdrawn"]))
-    return 2 * len(results) > len(later)
+def _rows_of(tables: Tables, target: str, catalogue: Catalogue) -> pa.Table:
+    if target == "major" and catalogue.majors_are_declared:
+        return conform("major_preferences", table_of(tables, "students").select(["student_id", "major_id"]))
+    return table_of(tables, TARGETS[target].interactions)
 
 
-def _attempts(
-    rows: pa.Table, target: str, catalogue: Catalogue, point_in_time: PointInTime
-) -> tuple[np.ndarray, ...]:
-    """Each row's time, state and mark."""
-    clock, date_column = catalogue.items[target].clock, TARGETS[target].date_column
-    time = day = start = np.full(len(rows), UNDATED, np.int32)
-    if date_column:
-        day = np.asarray(rows[date_column].cast(pa.int32()).fill_null(UNDATED))
-        start = np.append(point_in_time.calendar.starts, np.int32(UNDATED))[
-            positions(rows["term_id"], point_in_time.calendar.terms)
-        ]
-    if clock in CALENDARS:
-        time = np.where(start != UNDATED, start, day)
-    elif clock == "sequence":
-        time = _small(np.asarray(rows["sequence"].fill_null(np.iinfo(np.int64).min)))
-    in_term, upcoming, running = (
-        start != UNDATED,
-        start > point_in_time.as_of,
-        point_in_time.calendar.running(point_in_time.as_of) or UNDATED,
-    )
-    state, mark = np.full(len(rows), UNSTATED, np.int8), np.full(len(rows), np.nan, np.float32)
+def _history(rows: pa.Table, attempts: Attempts, target: str, ids: pa.Array, catalogue: Catalogue) -> History:
+    student = positions(rows["student_id"], ids)
+    item = positions(rows[TARGETS[target].column], catalogue.items[target].ids)
+    rating = _ratings(rows)
     if target == "course":
-        state, mark = _states(rows, catalogue, over=in_term & (start < running))
-        state[(state == UNSTATED) & in_term & (start == running) & catalogue.graded] = State.PENDING
-        state[(state == State.REGISTERED) & in_term & ~upcoming] = State.PENDING
-        if point_in_time.ungraded_from is None:
-            # Credit from elsewhere is often posted to an entrant's first term, and counts before it begins.
-            brought = upcoming & np.asarray(pc.equal(rows["status"], "transferred").fill_null(False))
-            time, upcoming = np.where(brought, np.int32(UNDATED), time), upcoming & ~brought
-    # Without terms, a registration may be dated by the day that the course begins.
-    dated_ahead = (state == State.REGISTERED) & ~in_term & (day > point_in_time.as_of)
-    # A result in a term that has not begun, like a row entered later, belongs to a later night.
-    booked = np.isin(state[upcoming], (UNSTATED, State.REGISTERED, State.PENDING))
-    state[upcoming] = np.select(
-        [booked, state[upcoming] == WAITING], [State.UPCOMING, State.WAITLISTED], GONE
+        # A course is rated when it ends.
+        rating[attempts.result_is_hidden] = np.nan
+
+    counted = np.flatnonzero((attempts.state != IGNORED) & (student >= 0) & (item >= 0))
+    order = _in_order(counted, student, item, attempts, rating)
+    credits = None
+    if target == "course":
+        own_credits = numbers_in(rows["credits"])[order]
+        credits = np.where(np.isnan(own_credits), catalogue.credits[item[order]], own_credits)
+    return History(
+        indptr=offsets(np.bincount(student[order], minlength=len(ids))),
+        item=item[order],
+        time=attempts.time[order],
+        state=attempts.state[order],
+        mark=attempts.mark[order],
+        rating=rating[order],
+        credits=credits,
     )
-    state[day > point_in_time.as_of] = GONE
-    state[dated_ahead] = State.UPCOMING
-    state[state == UNSTATED] = State.PASSED
-    return time, state, mark
 
 
-def _states(rows: pa.Table, catalogue: Catalogue, over: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    by_status = np.array([*BY_STATUS.values(), UNSTATED], np.int8)[
-        positions(rows["status"], pa.array(BY_STATUS))
-    ]
-    grades = distinct([rows["grade"]])
-    marks, outcomes = [], []
-    for grade in grades.to_pylist():
-        if (meaning := catalogue.grades.read(grade)) is None:
-            raise BadInput("enrollments has a grade that is not in the scale. Add it under grades.scale.")
-        marks.append(meaning[0])
-        outcomes.append(BY_OUTCOME[meaning[1]])
-    which = positions(rows["grade"], grades)
-    # While a course runs, a grade is provisional. Once its term is over the grade settles it, since many
-    # systems leave the status at "registered" for ever.
-    unfinished = (by_status == State.PENDING) | (by_status == State.REGISTERED)
-    settled = (which >= 0) & ((by_status == State.PASSED) | (by_status == UNSTATED) | (unfinished & over))
-    state = np.where(settled, np.array([*outcomes, 0], np.int8)[which], by_status)
-    return state, np.where(settled, np.array([*marks, np.nan], np.float32)[which], np.float32(np.nan))
+def _in_order(
+    rows: np.ndarray, student: np.ndarray, item: np.ndarray, attempts: Attempts, rating: np.ndarray
+) -> np.ndarray:
+    """The row numbers by student, item and time. Of attempts at one time, the best comes last."""
+    pair = student[rows].astype(np.int64) << 32 | item[rows]
+    by_pair = np.argsort(pair, kind="stable")
+    rows = rows[by_pair]
+    pair = pair[by_pair]
 
-
-def _small(sequence: np.ndarray) -> np.ndarray:
-    """The same order in 32 bits: a sequence may be a timestamp in milliseconds."""
-    order = np.unique(sequence, return_inverse=True)[1].astype(np.int32)
-    return np.where(sequence == np.iinfo(np.int64).min, np.int32(UNDATED), order)
+    # Few pairs have several attempts, and only those need the slow sort on every column.
+    same_as_next = np.flatnonzero(pair[1:] == pair[:-1])
+    places = np.union1d(same_as_next, same_as_next + 1)
+    tied = rows[places]
+    sort_keys = (rating[tied], attempts.mark[tied], -attempts.state[tied], attempts.time[tied], pair[places])
+    rows[places] = tied[np.lexsort(sort_keys)]
+    return rows
 
 
 def _ratings(rows: pa.Table) -> np.ndarray:
     if "rank" in rows.column_names:
-        return np.maximum(4 - _numbers(rows["rank"]), 1)
-    return (
-        _numbers(rows["rating"]) if "rating" in rows.column_names else np.full(len(rows), np.nan, np.float32)
-    )
+        return np.maximum(FIRST_CHOICE_RATING + 1 - numbers_in(rows["rank"]), 1)
+    if "rating" in rows.column_names:
+        return numbers_in(rows["rating"])
+    return np.full(len(rows), np.nan, np.float32)
 
 
-def _numbers(column: pa.Array | pa.ChunkedArray, kind: type = np.float32) -> np.ndarray:
-    return np.asarray(column.to_numpy(zero_copy_only=False)).astype(kind)
+def _stated_level(levels: pa.Array, courses: History, catalogue: Catalogue) -> np.ndarray:
+    level = positions(levels, catalogue.levels)
+    if not catalogue.dated:
+        return level
+    # Dated rows give the year of study themselves.
+    level = np.maximum(level, 0)
+    level[courses.student[(courses.time != UNDATED) & (courses.state < State.UPCOMING)]] = 0
+    return level
 
 
-def _sorted(students: int, student: np.ndarray, item: np.ndarray, *columns: np.ndarray) -> History:
-    time, state, mark, rating = columns
-    kept = np.flatnonzero((state >= 0) & (item >= 0))
-    pair = student[kept].astype(np.int64) << 32 | item[kept]
-    order = np.argsort(pair, kind="stable")
-    kept, pair = kept[order], pair[order]
-    # Few pairs have several attempts, and only those need the slow sort on every column.
-    tied = np.flatnonzero(pair[1:] == pair[:-1])
-    tied = np.union1d(tied, tied + 1)
-    at = kept[tied]
-    kept[tied] = at[np.lexsort((rating[at], mark[at], -state[at], time[at], pair[tied]))]
-    indptr = offsets(np.bincount(student[kept], minlength=students))
-    return History(indptr, item[kept], *(column[kept] for column in columns))
+def _stated_gpa(gpas: pa.Array, courses: History) -> np.ndarray:
+    gpa = numbers_in(gpas)
+    gpa[courses.student[~np.isnan(courses.mark)]] = np.nan
+    return gpa
+
+
+def _spending_band(monthly_spend: pa.Array, catalogue: Catalogue) -> np.ndarray:
+    spend = numbers_in(monthly_spend, np.float64)
+    known = ~np.isnan(spend) & (len(catalogue.spending_edges) > 0)
+    return np.where(known, np.searchsorted(catalogue.spending_edges, spend), -1).astype(np.int32)
+
+
+def _declarations(tables: Tables) -> pa.Table:
+    """Every declared major, the first included. A declaration's own catalogue year goes before its student's."""
+    students = table_of(tables, "students")
+    others = table_of(tables, "declarations")
+    first = conform("declarations", students.select(["student_id", "major_id"]))
+    years = pa.concat_tables([first, others]).group_by(["student_id", "major_id"], use_threads=False)
+    declared = years.aggregate([("catalog_year", "max")])
+    students_year = column_for(students, "student_id", declared["student_id"], "catalog_year")
+    return declared.append_column("catalog_year", pc.coalesce(declared["catalog_year_max"], students_year))
+
+
+def _overrides(overrides: pa.Table, ids: pa.Array, catalogue: Catalogue, as_of: int) -> dict[str, Facts]:
+    in_force = overrides.filter(pa.array(day_numbers(overrides["until"], missing=NEVER) >= as_of))
+    targets = in_force["target"].fill_null("course")
+    found = {}
+    for action in distinct([in_force["action"]]).to_pylist():
+        for target in distinct([targets]).to_pylist():
+            rows = in_force.filter(pc.and_(pc.equal(in_force["action"], action), pc.equal(targets, target)))
+            names = catalogue.items[target].ids if target in TARGETS else None
+            facts = Facts.collect(ids, rows["student_id"], rows["item_id"], names=names)
+            found[override_key(action, target)] = facts
+    return found
+
+
+def _booked_sections(
+    enrollments: pa.Table, attempts: Attempts, ids: pa.Array, catalogue: Catalogue, point_in_time: PointInTime
+) -> Facts:
+    if point_in_time.target_start is None:
+        return Facts.none(len(ids))
+    holds_a_seat = (attempts.state == State.UPCOMING) | (attempts.state == State.PENDING)
+    in_target_term = holds_a_seat & (attempts.time == point_in_time.target_start)
+    booked = enrollments.select(["student_id", "course_id", "section_id"]).filter(pa.array(in_target_term))
+    course = positions(booked["course_id"], catalogue.items["course"].ids)
+    return Facts.collect(ids, booked["student_id"], booked["section_id"], course)

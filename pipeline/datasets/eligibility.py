@@ -1,12 +1,18 @@
 """The eligibility that applies to a dataset: in the target term, or in an evaluation's split."""
 
+from dataclasses import replace
+from difflib import get_close_matches
+
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from pipeline.academics.catalogue import column_for
+from pipeline.academics.calendar import UNDATED
+from pipeline.academics.catalogue import column_for, item_ids
+from pipeline.academics.course_rules import CourseRules
 from pipeline.academics.eligibility import Eligibility
-from pipeline.data.schema import TARGETS, Tables, table_of
+from pipeline.academics.major_seekers import MajorSeekers
+from pipeline.academics.seats import seats_left
+from pipeline.data.schema import TARGETS, Tables
 from pipeline.datasets.dataset import Dataset
 from pipeline.datasets.splits import Split
 from pipeline.errors import BadInput
@@ -17,25 +23,27 @@ from pipeline.kernels.eligibility import EligibilityCode
 def term_eligibility(
     tables: Tables, data: Dataset, target: str, term: str | None, blocked: list[str]
 ) -> Eligibility:
-    ids, names = data.catalogue.items[target].ids, TARGETS[target]
+    """The rules for the lists that are published."""
+    _check_blocked(tables, target, blocked)
+    ids = data.catalogue.items[target].ids
     closed = np.zeros(len(ids), np.int8)
+    major_seekers = None
     if target == "course" and "offerings" in tables:
-        offered = tables["offerings"].filter(pc.equal(tables["offerings"]["term_id"], term))
-        seated = offered.filter(pc.greater(offered["seats_left"], 0).fill_null(True))
-        closed[~_among(ids, seated["course_id"])] = EligibilityCode.FULL
-        closed[~_among(ids, offered["course_id"])] = EligibilityCode.NOT_OFFERED
-    if names.catalogue in tables:
-        active = column_for(table_of(tables, names.catalogue), names.column, ids, "active").fill_null(True)
-        closed[~(np.asarray(active) & _among(ids, tables[names.catalogue][names.column]))] = (
-            EligibilityCode.INACTIVE
-        )
-    closed[_among(ids, pa.chunked_array([blocked], pa.string()))] = EligibilityCode.BLOCKED
+        seats = seats_left(tables["offerings"], term, ids)
+        closed[seats == 0] = EligibilityCode.FULL
+        closed[np.isnan(seats)] = EligibilityCode.NOT_OFFERED
+    if target == "major":
+        first_day = data.calendar.start_of(term) if term else data.students.now
+        major_seekers = MajorSeekers.of(data.students, first_day or UNDATED)
+        closed[major_seekers.majors_of_other_careers(data.students)] = EligibilityCode.OTHER_CAREER
+    closed[~_active(tables, target, ids)] = EligibilityCode.INACTIVE
+    closed[positions(ids, pa.array(blocked, pa.string())) >= 0] = EligibilityCode.BLOCKED
     if target == "course" and (closed > 0).all():
         raise BadInput(
             "No course is open: each is inactive, blocked, full or not offered. Every list would be empty. "
             "Check courses.active, the offerings and the setting blocked."
         )
-    return Eligibility(target, closed, data.course_rules[target])
+    return Eligibility(target, closed, data.course_rules[target], major_seekers)
 
 
 def split_eligibility(split: Split, target: str) -> Eligibility:
@@ -44,12 +52,40 @@ def split_eligibility(split: Split, target: str) -> Eligibility:
     closed = np.zeros(len(data.catalogue.items[target]), np.int8)
     if split.protocol == "kfold":
         return Eligibility(target, closed)
-    offered = data.course_rules[target].offered[np.flatnonzero(data.calendar.starts == split.start)]
+    rules = data.course_rules[target]
+    offered = rules.offered[np.flatnonzero(data.calendar.starts == split.start)]
     if offered.nnz:
         closed[:] = EligibilityCode.NOT_OFFERED
         closed[offered.indices] = EligibilityCode.ELIGIBLE
-    return Eligibility(target, closed, data.course_rules[target])
+    return Eligibility(target, closed, _without_levels(rules))
 
 
-def _among(ids: pa.Array, column: pa.ChunkedArray) -> np.ndarray:
-    return positions(ids, column.combine_chunks()) >= 0
+def _without_levels(rules: CourseRules) -> CourseRules:
+    """A student's level is today's: it follows from the hidden rows, and was another at the cut."""
+    by_attribute = dict(rules.restrictions.by_attribute)
+    by_attribute.pop("level", None)
+    return replace(rules, restrictions=replace(rules.restrictions, by_attribute=by_attribute))
+
+
+def _active(tables: Tables, target: str, ids: pa.Array) -> np.ndarray:
+    """An older model's catalogue may hold items that the source has since dropped. Those are not active."""
+    names = TARGETS[target]
+    if names.catalogue not in tables:
+        return np.ones(len(ids), bool)
+    listed = tables[names.catalogue]
+    active = column_for(listed, names.column, ids, "active").fill_null(True)
+    return np.asarray(active) & (positions(ids, listed[names.column].combine_chunks()) >= 0)
+
+
+def _check_blocked(tables: Tables, target: str, blocked: list[str]) -> None:
+    known = item_ids(tables, target).to_pylist() if blocked else []
+    unknown = sorted(set(blocked) - set(known))
+    if not unknown:
+        return
+    nearest = get_close_matches(unknown[0], known, n=1)
+    hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
+    quoted = ", ".join(f'"{item}"' for item in unknown)
+    raise BadInput(
+        f"The setting blocked.{target} names {quoted}, which the source lacks, so that blocks nothing.{hint} "
+        "Correct or remove it."
+    )

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.academics.calendar import in_progress_from
+from pipeline.academics.calendar import NEVER, UNDATED
 from pipeline.academics.catalogue import CALENDARS
-from pipeline.academics.students import UNDATED, History, State
+from pipeline.academics.facts import Facts
+from pipeline.academics.history import History, State
+from pipeline.academics.term_sizes import usable
 from pipeline.datasets.dataset import Dataset
 from pipeline.ids import draw, keys
 
@@ -14,6 +16,8 @@ FOLDS = 5
 PERIOD_DAYS = 120
 """With dates but no terms, the length of the latest period."""
 FEWEST_HELD_STUDENTS = 20
+ITEM_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+"""Sets an item's hash apart from that of a student with the same ID."""
 
 
 @dataclass(frozen=True)
@@ -32,71 +36,33 @@ def fold(data: Dataset, target: str, number: int, salt: str) -> Split:
     A hash of the two IDs decides, so a pair keeps its fold from night to night.
     """
     history = data.students.histories[target]
-    item_keys = keys(data.catalogue.items[target].ids) * np.uint64(0x9E3779B97F4A7C15)
-    hidden = (draw(data.students.key[history.student] ^ item_keys[history.item], salt) * FOLDS).astype(
-        np.int8
-    ) == number
-    train = replace(data, students=data.students.with_history(target, history.where(~hidden)))
+    item_keys = keys(data.catalogue.items[target].ids) * ITEM_MULTIPLIER
+    pair_keys = data.students.key[history.student] ^ item_keys[history.item]
+    hidden = (draw(pair_keys, salt) * FOLDS).astype(np.int8) == number
+    train = _with_only(data, {target: history.where(~hidden)})
     return Split(train, history.where(hidden).choices, "kfold")
 
 
 def cut(data: Dataset, target: str) -> Split | None:
     """Hide what came last. None where the rows have no order, or too few lie on either side."""
-    clock, history = data.catalogue.items[target].clock, data.students.histories[target]
+    clock = data.catalogue.items[target].clock
     if clock == "sequence":
-        history = history.where(history.state <= State.FAILED)
-        train = replace(data, students=data.students.with_history(target, history.where(history.age > 0)))
-        split = Split(train, history.where(history.age == 0).choices, "next")
-    elif clock in CALENDARS and (period := _latest_period(data, target)):
-        start, stop = period
-        held = history.where((history.time >= start) & (history.time < stop)).choices
-        split = Split(_before(data, start), held, "next", start)
+        split = _cut_last_step(data, target)
+    elif clock in CALENDARS:
+        split = _cut_last_period(data, target)
     else:
+        split = None
+    if split is None:
         return None
-    sides = split.held, split.train.students.choices(target)
-    return split if all(np.count_nonzero(side.lengths) >= FEWEST_HELD_STUDENTS for side in sides) else None
-
-
-def _latest_period(data: Dataset, target: str) -> tuple[int, int] | None:
-    history = data.students.histories[target]
-    dated = (history.state <= State.FAILED) & (history.time != UNDATED)
-    time = history.time[dated]
-    if not len(time):
-        return None
-    if data.catalogue.items[target].clock == "dates":
-        return int(time.max()) + 1 - PERIOD_DAYS, int(time.max()) + 1
-    bounds = np.append(np.unique(data.calendar.starts), np.iinfo(np.int32).max)
-    term = np.searchsorted(bounds, time, side="right")
-    sizes = np.bincount(term, minlength=len(bounds))[1:]
-    pending = np.bincount(term, history.state[dated] == State.PENDING, len(bounds))[1:]
-    begun = np.flatnonzero(sizes)
-    if not len(begun):
-        return None
-    # Only the last term can still be running. A term far smaller than most is still filling, or a summer.
-    complete = sizes >= max(1, np.median(sizes[begun]) / 4)
-    complete[begun[-1]] &= pending[begun[-1]] < sizes[begun[-1]] / 2
-    last = np.flatnonzero(complete)[-1:]
-    return (int(bounds[last[0]]), int(bounds[last[0] + 1])) if len(last) else None
-
-
-def _before(data: Dataset, start: int) -> Dataset:
-    """What the last night before `start` would have seen."""
-    histories = dict(data.students.histories)
-    for target, items in data.catalogue.items.items():
-        if items.clock in CALENDARS:
-            histories[target] = histories[target].where(histories[target].time < start)
-    if (
-        data.catalogue.items["course"].clock == "terms"
-        and (running := data.calendar.running(start - 1)) is not None
-    ):
-        histories["course"] = in_progress_from(histories["course"], running)
-    now = start if data.catalogue.dated else None
-    return replace(data, students=replace(data.students, histories=histories, now=now))
+    hidden_students = np.count_nonzero(split.held.lengths)
+    shown_students = np.count_nonzero(split.train.students.choices(target).lengths)
+    return split if min(hidden_students, shown_students) >= FEWEST_HELD_STUDENTS else None
 
 
 def thinned(data: Dataset, target: str, most: int, salt: str) -> Dataset:
     """With the rows of only `most` of the target's students. The others keep their positions."""
-    batch, kept = data.students, np.zeros(len(data.students), bool)
+    batch = data.students
+    kept = np.zeros(len(batch), bool)
     kept[sample(batch.key, batch.histories[target].lengths > 0, most, salt)] = True
     histories = {
         name: history.where(kept.repeat(history.lengths)) for name, history in batch.histories.items()
@@ -109,4 +75,80 @@ def sample(key: np.ndarray, among: np.ndarray, most: int, salt: str) -> np.ndarr
     marked = np.flatnonzero(among)
     if len(marked) <= most:
         return marked
-    return np.sort(marked[np.argpartition(draw(key[marked], salt), most)[:most]])
+    picked = np.argpartition(draw(key[marked], salt), most)[:most]
+    return np.sort(marked[picked])
+
+
+def _cut_last_step(data: Dataset, target: str) -> Split:
+    history = data.students.histories[target]
+    history = history.where(history.state <= State.FAILED)
+    train = _with_only(data, {target: history.where(history.age > 0)})
+    return Split(train, history.where(history.age == 0).choices, "next")
+
+
+def _cut_last_period(data: Dataset, target: str) -> Split | None:
+    history = data.students.histories[target]
+    chosen = history.where((history.state <= State.FAILED) & (history.time != UNDATED))
+    if not len(chosen.time):
+        return None
+    if data.catalogue.items[target].clock == "dates":
+        stop = int(chosen.time.max()) + 1
+        period = range(stop - PERIOD_DAYS, stop)
+    else:
+        period = _last_complete_term(data, chosen)
+    if not period:
+        return None
+    held = history.where((history.time >= period.start) & (history.time < period.stop))
+    return Split(_before(data, period.start), held.choices, "next", period.start)
+
+
+def _last_complete_term(data: Dataset, chosen: History) -> range:
+    """The days from the start of the last main term that is full and graded, up to the next term's start."""
+    calendar = data.calendar
+    starts = np.unique(calendar.starts)
+    term = np.searchsorted(starts, chosen.time, side="right") - 1
+    in_a_term = term >= 0
+    sizes = np.bincount(term[in_a_term], minlength=len(starts))
+    pending = np.bincount(term[in_a_term & (chosen.state == State.PENDING)], minlength=len(starts))
+
+    complete = usable(sizes) & np.isin(starts, calendar.starts[~calendar.minor])
+    if not complete.any():
+        return range(0)
+    # Only the last of them can still be running.
+    last = np.flatnonzero(complete)[-1]
+    complete[last] = 2 * pending[last] < sizes[last]
+    if not complete.any():
+        return range(0)
+    last = np.flatnonzero(complete)[-1]
+    return range(int(starts[last]), int(np.append(starts, NEVER)[last + 1]))
+
+
+def _before(data: Dataset, start: int) -> Dataset:
+    """What a night would have seen while students were registering for the term that begins on `start`."""
+    histories = {
+        target: history.where(history.time < start)
+        for target, history in data.students.histories.items()
+        if data.catalogue.items[target].clock in CALENDARS
+    }
+    running_since = data.calendar.main_start_before(start)
+    if data.catalogue.items["course"].clock == "terms" and running_since is not None:
+        histories["course"] = histories["course"].ungraded_from(running_since)
+    data = _with_only(data, histories)
+    return replace(data, students=replace(data.students, now=start if data.catalogue.dated else None))
+
+
+def _with_only(data: Dataset, histories: dict[str, History]) -> Dataset:
+    """The dataset with these histories in place of its own, and nothing else that tells of the hidden rows.
+
+    A stated GPA or level is kept only for a student who has no rows to derive it from, so having one would
+    show that none is hidden. An override or a booked section names a course that the student went on to.
+    """
+    students = data.students
+    students = replace(
+        students, histories=students.histories | histories, overrides={}, sections=Facts.none(len(students))
+    )
+    if data.catalogue.graded:
+        students = replace(students, gpa=np.full_like(students.gpa, np.nan))
+    if data.catalogue.dated:
+        students = replace(students, stated_level=np.zeros_like(students.stated_level))
+    return replace(data, students=students)

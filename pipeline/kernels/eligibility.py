@@ -1,4 +1,4 @@
-"""Whether each student may take each item, and if not, why."""
+"""Whether each student may take each item, and if not, why. `codes` is always students by items."""
 
 from enum import IntEnum
 
@@ -9,7 +9,7 @@ from pipeline.kernels.products import Rows
 
 
 class EligibilityCode(IntEnum):
-    """Positive values bar the item."""
+    """Positive values bar the item. Those from INACTIVE up would bar it even if it had seats to offer."""
 
     CONDITIONAL = -1
     ELIGIBLE = 0
@@ -20,96 +20,66 @@ class EligibilityCode(IntEnum):
     FULL = 5
     INACTIVE = 6
     BLOCKED = 7
+    DENIED = 8
+    RESTRICTED = 9
+    TOO_FEW_CREDITS = 10
+    NEEDS_CONSENT = 11
+    ANTIREQUISITE = 12
+    STEP_BACK = 13
+    NOT_APPLICABLE = 14
+    OTHER_CAREER = 15
+    OTHER_INSTITUTION = 16
 
 
-# What a student has toward a prerequisite, beside a mark, as bits.
-NOTHING, SAME_TERM, GRADE_TO_COME = 0, 1, 2
-UNMET, MET_IF_PASSED, MET = 0, 1, 2
-HELD, BOOKED = 1, 2
-
-
-@njit(cache=True, nogil=True)
-def bar_own(own: Rows, equivalents: Rows, repeatable: np.ndarray, standing: np.ndarray) -> None:
-    """Bar the BOOKED items of `own` and their equivalents; likewise the HELD, unless repeatable."""
-    for row in range(len(standing)):
-        for entry in range(own.indptr[row], own.indptr[row + 1]):
-            item = own.indices[entry]
-            if own.data[entry]:
-                for cell in range(equivalents.indptr[item], equivalents.indptr[item + 1]):
-                    same = equivalents.indices[cell]
-                    if (own.data[entry] == BOOKED or not repeatable[same]) and standing[
-                        row, same
-                    ] != EligibilityCode.IN_RECORD:
-                        standing[row, same] = (
-                            EligibilityCode.IN_RECORD
-                            if same == item
-                            else EligibilityCode.EQUIVALENT_IN_RECORD
-                        )
+# How an attempt holds its item.
+FREE = 0
+HELD = 1
+"""It may be taken again only if it is repeatable."""
+BOOKED = 2
+"""The student has, or waits for, a seat in the target term."""
 
 
 @njit(cache=True, nogil=True)
-def bar_unprepared(
-    marks: Rows,
-    promises: np.ndarray,
-    equivalents: Rows,
-    gated: np.ndarray,
-    prerequisites: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    standing: np.ndarray,
-) -> None:
-    """Check the prerequisites of the gated courses.
-
-    `marks` holds the mark of each passed attempt and -1 for others; `promises` what those may yet give.
-    A co-requisite also counts where the student could take it alongside. Such courses start as eligible
-    and are struck off until nothing changes, so a lecture and a lab that need each other both stay.
-    """
-    groups, options, required, min_mark, concurrent = prerequisites
-    # The last cell stands for a course that the catalogue lacks.
-    best, promise = np.empty(standing.shape[1] + 1, np.float32), np.empty(standing.shape[1] + 1, np.int8)
-    partner = np.zeros(standing.shape[1] + 1, np.bool_)
-    for option in range(len(required)):
-        if concurrent[option] and required[option] >= 0:
-            for cell in range(equivalents.indptr[required[option]], equivalents.indptr[required[option] + 1]):
-                partner[equivalents.indices[cell]] = True
-    for row in range(len(standing)):
-        own = standing[row]
-        best[:], promise[:] = -1, NOTHING
-        for entry in range(marks.indptr[row], marks.indptr[row + 1]):
-            item = marks.indices[entry]
-            for cell in range(equivalents.indptr[item], equivalents.indptr[item + 1]):
-                same = equivalents.indices[cell]
-                best[same] = max(best[same], marks.data[entry])
-                promise[same] |= promises[entry]
-        changed = True
-        while changed:
-            changed = False
-            for course in gated:
-                if own[course] > 0:
+def bar_own(holds: Rows, counts_as: Rows, repeatable: np.ndarray, codes: np.ndarray) -> None:
+    """Bar the items that each student holds, and all that those count as."""
+    for student in range(len(codes)):
+        for attempt in range(holds.indptr[student], holds.indptr[student + 1]):
+            item = holds.indices[attempt]
+            hold = holds.data[attempt]
+            if hold == FREE:
+                continue
+            for link in range(counts_as.indptr[item], counts_as.indptr[item + 1]):
+                same = counts_as.indices[link]
+                if hold == HELD and repeatable[same]:
                     continue
-                weakest = MET
-                for group in range(groups[course], groups[course + 1]):
-                    strongest = UNMET
-                    for option in range(options[group], options[group + 1]):
-                        need = required[option]
-                        if best[need] >= min_mark[option] or (
-                            concurrent[option] and promise[need] & SAME_TERM
-                        ):
-                            strongest = MET
-                        elif promise[need] & GRADE_TO_COME:
-                            strongest = max(strongest, MET_IF_PASSED)
-                        if concurrent[option] and need >= 0:
-                            for cell in range(equivalents.indptr[need], equivalents.indptr[need + 1]):
-                                alongside = own[equivalents.indices[cell]]
-                                if alongside <= 0:
-                                    strongest = max(strongest, MET if alongside == 0 else MET_IF_PASSED)
-                    weakest = min(weakest, strongest)
-                    if weakest == UNMET:
-                        break
-                if weakest != MET:
-                    found = (
-                        EligibilityCode.LACKS_PREREQUISITE
-                        if weakest == UNMET
-                        else EligibilityCode.CONDITIONAL
-                    )
-                    if partner[course] and own[course] != found:
-                        changed = True
-                    own[course] = found
+                if same == item:
+                    codes[student, same] = EligibilityCode.IN_RECORD
+                elif codes[student, same] != EligibilityCode.IN_RECORD:
+                    codes[student, same] = EligibilityCode.EQUIVALENT_IN_RECORD
+
+
+@njit(cache=True, nogil=True)
+def bar_antirequisites(holds: Rows, bars: Rows, codes: np.ndarray) -> None:
+    """Bar the courses that `bars` lists for those that each student holds."""
+    for student in range(len(codes)):
+        for attempt in range(holds.indptr[student], holds.indptr[student + 1]):
+            if holds.data[attempt] == FREE:
+                continue
+            item = holds.indices[attempt]
+            for link in range(bars.indptr[item], bars.indptr[item + 1]):
+                barred = bars.indices[link]
+                if codes[student, barred] < EligibilityCode.INACTIVE:
+                    codes[student, barred] = EligibilityCode.ANTIREQUISITE
+
+
+@njit(cache=True, nogil=True)
+def bar_unmet(
+    unmet: np.ndarray, courses: np.ndarray, waived: np.ndarray, code: int, codes: np.ndarray
+) -> None:
+    """Give `code` wherever `unmet`, which is students by `courses`, is true and the student has no waiver."""
+    for student in range(len(codes)):
+        for column, course in enumerate(courses):
+            before = codes[student, course]
+            # No branch here: which way it would go cannot be foreseen, and that costs more than the work.
+            barred = unmet[student, column] & (before < EligibilityCode.INACTIVE) & ~waived[student, course]
+            codes[student, course] = before + barred * (code - before)
