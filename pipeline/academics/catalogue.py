@@ -64,7 +64,7 @@ class Catalogue:
     graded: bool
     """The source has grades, so a blank one in the running term is still to come."""
     never_closes_rows: bool
-    """The source has no grades and leaves most rows in progress, so an old one was taken and has not lapsed."""
+    """The source has no grades and leaves most rows in progress, so an old one counts as taken."""
     majors_are_declared: bool
     """With no ranked preferences, the declared majors are the major target's interactions."""
     names_major: np.ndarray

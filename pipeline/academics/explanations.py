@@ -24,9 +24,9 @@ BARRED = {
     EligibilityCode.DENIED: "a deny override bars it for this student",
     EligibilityCode.RESTRICTED: "a restriction bars it",
     EligibilityCode.TOO_FEW_CREDITS: "a restriction (min_credits) bars it",
-    EligibilityCode.NEEDS_CONSENT: "a restriction bars it. It needs consent, which only an allow override gives",
+    EligibilityCode.NEEDS_CONSENT: "a restriction bars it. It needs consent (an allow override)",
     EligibilityCode.ANTIREQUISITE: "an antirequisite is in the student's record",
-    EligibilityCode.STEP_BACK: "it would be a step back: it is a prerequisite of a course in the student's record",
+    EligibilityCode.STEP_BACK: "it is a step back: a prerequisite of a course in the student's record",
     EligibilityCode.NOT_APPLICABLE: "majors are not suggested to a student who is about to finish, or is in "
     "another career",
     EligibilityCode.OTHER_CAREER: "only students in another career have declared it",

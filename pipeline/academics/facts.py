@@ -1,4 +1,4 @@
-"""Things that a student may have any number of: majors, test scores, overrides, booked sections."""
+"""Things that a student may have any number of: majors, test scores, overrides."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,7 +32,7 @@ class Facts:
         number: np.ndarray | None = None,
         names: pa.Array | None = None,
     ) -> Self:
-        """From a table's columns. A name outside `names` is left out. Of a name's numbers, the highest stays."""
+        """From a table's columns. Names outside `names` are left out, and a name's highest number stays."""
         if names is None:
             names = distinct([name])
         if number is None:

@@ -61,7 +61,6 @@ def encode(tables: Tables, ids: pa.Array, catalogue: Catalogue, point_in_time: P
         attributes=attributes,
         test_scores=Facts.collect(ids, scores["student_id"], scores["test_id"], numbers_in(scores["score"])),
         overrides=_overrides(table_of(tables, "overrides"), ids, catalogue, point_in_time.as_of),
-        sections=_booked_sections(rows["course"], attempts["course"], ids, catalogue, point_in_time),
         load=numbers_in(column("load")),
         graduates_on=day_numbers(column("graduates_on"), missing=NEVER),
     )
@@ -147,7 +146,7 @@ def _spending_band(monthly_spend: pa.Array, catalogue: Catalogue) -> np.ndarray:
 
 
 def _declarations(tables: Tables) -> pa.Table:
-    """Every declared major, the first included. A declaration's own catalogue year goes before its student's."""
+    """Every declared major, the first included, with its own catalogue year or else its student's."""
     students = table_of(tables, "students")
     others = table_of(tables, "declarations")
     first = conform("declarations", students.select(["student_id", "major_id"]))
@@ -168,15 +167,3 @@ def _overrides(overrides: pa.Table, ids: pa.Array, catalogue: Catalogue, as_of: 
             facts = Facts.collect(ids, rows["student_id"], rows["item_id"], names=names)
             found[override_key(action, target)] = facts
     return found
-
-
-def _booked_sections(
-    enrollments: pa.Table, attempts: Attempts, ids: pa.Array, catalogue: Catalogue, point_in_time: PointInTime
-) -> Facts:
-    if point_in_time.target_start is None:
-        return Facts.none(len(ids))
-    holds_a_seat = (attempts.state == State.UPCOMING) | (attempts.state == State.PENDING)
-    in_target_term = holds_a_seat & (attempts.time == point_in_time.target_start)
-    booked = enrollments.select(["student_id", "course_id", "section_id"]).filter(pa.array(in_target_term))
-    course = positions(booked["course_id"], catalogue.items["course"].ids)
-    return Facts.collect(ids, booked["student_id"], booked["section_id"], course)

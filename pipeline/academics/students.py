@@ -51,8 +51,6 @@ class StudentBatch:
     test_scores: Facts
     overrides: dict[str, Facts]
     """Those in force. Read them with `overrides_of`."""
-    sections: Facts
-    """Those booked for the target term, each with its course's position."""
     load: np.ndarray
     """The credits that the student wants in a term."""
     graduates_on: np.ndarray

@@ -10,6 +10,8 @@ YEAR = 365
 NEARBY_DAYS = 400
 """A term is compared with those that start this near, since a university grows and exports thin out."""
 SAME_SEASON_DAYS = 30
+SUMMER_DAYS = 125
+"""Another term starts within this many days of a minor term's start."""
 MINOR_SHARE = 1 / 3
 FULL_SHARE = 3 / 4
 
@@ -40,8 +42,8 @@ def infer_minor(
             minor[term] = True
         elif enrolled_share[term] >= MINOR_SHARE or offered_share[term] >= FULL_SHARE:
             minor[term] = False
-        elif starts[term] < starts[-1]:
-            # Its own rows do not tell yet. The last term stays main, or there would be none to list for.
+        elif _is_soon_followed(starts, term):
+            # Its own rows do not tell yet.
             year_before = _same_term_a_year_before(starts, term)
             minor[term] = year_before is not None and minor[year_before]
     return minor
@@ -78,6 +80,11 @@ def _shares(counts: np.ndarray, starts: np.ndarray, covered: np.ndarray) -> np.n
         nearby = np.abs(starts - starts[term]) <= NEARBY_DAYS
         shares[term] = counts[term] / max(usual_size(counts[nearby]), 1)
     return shares
+
+
+def _is_soon_followed(starts: np.ndarray, term: int) -> bool:
+    days_later = starts - starts[term]
+    return bool(np.any((days_later > 0) & (days_later <= SUMMER_DAYS)))
 
 
 def _same_term_a_year_before(starts: np.ndarray, term: int) -> int | None:

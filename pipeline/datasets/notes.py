@@ -58,7 +58,8 @@ def _lapsed_rows(encoded: Encoded) -> str | None:
         return None
     return (
         f"Enrolments that have lapsed: {lapsed:,}. They are still incomplete or ungraded "
-        f"{encoded.point_in_time.lapse_days} days after their term (grades.lapse_days), and count as not passed."
+        f"{encoded.point_in_time.lapse_days} days after their term (grades.lapse_days), "
+        "and count as not passed."
     )
 
 

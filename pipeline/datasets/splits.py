@@ -6,7 +6,6 @@ import numpy as np
 
 from pipeline.academics.calendar import NEVER, UNDATED
 from pipeline.academics.catalogue import CALENDARS
-from pipeline.academics.facts import Facts
 from pipeline.academics.history import History, State
 from pipeline.academics.term_sizes import usable
 from pipeline.datasets.dataset import Dataset
@@ -141,12 +140,10 @@ def _with_only(data: Dataset, histories: dict[str, History]) -> Dataset:
     """The dataset with these histories in place of its own, and nothing else that tells of the hidden rows.
 
     A stated GPA or level is kept only for a student who has no rows to derive it from, so having one would
-    show that none is hidden. An override or a booked section names a course that the student went on to.
+    show that none is hidden. An override names a course that the student went on to.
     """
     students = data.students
-    students = replace(
-        students, histories=students.histories | histories, overrides={}, sections=Facts.none(len(students))
-    )
+    students = replace(students, histories=students.histories | histories, overrides={})
     if data.catalogue.graded:
         students = replace(students, gpa=np.full_like(students.gpa, np.nan))
     if data.catalogue.dated:

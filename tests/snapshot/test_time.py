@@ -130,7 +130,7 @@ def test_the_target_term():
     ("as_of", "options", "message"),
     [
         (date(2026, 3, 1), {"offered": ["running"]}, 'no row for the target term "coming"'),
-        (date(2030, 1, 1), {"offered": ["running"]}, "no term that starts after 2030-01-01"),
+        (date(2030, 1, 1), {"offered": ["running"]}, "no main term that starts after 2030-01-01"),
         (date(2026, 3, 1), {"named": "comming"}, 'Did you mean "coming"'),
     ],
 )
