@@ -123,21 +123,14 @@ def read_attempts(rows: pa.Table, target: str, catalogue: Catalogue, point_in_ti
     return Attempts(time, state, mark, result_is_hidden=phase == Phase.RUNNING_BUT_SINCE_ENDED)
 
 
-def finished_enrollments(
-    tables: Tables, grades: Grades, as_of: date, exported_at: datetime | None = None
-) -> pa.Table:
-    """The enrolments that are passed, failed or withdrawn, each with that `outcome` and its `mark`."""
-    enrollments = table_of(tables, "enrollments")
+def finished_rows(tables: Tables, grades: Grades, as_of: date) -> np.ndarray:
+    """Which rows of `enrollments` are passed, failed or withdrawn on `as_of`. It never looks back."""
     needed = {name: tables[name] for name in ("enrollments", "terms") if name in tables}
     catalogue = build_catalogue(needed, grades, economic_bands=False)
-    point_in_time = locate(tables, build_calendar(tables, as_of), grades, as_of, None, exported_at)
-    attempts = read_attempts(enrollments, "course", catalogue, point_in_time)
-
-    finished = np.isin(attempts.state, (State.PASSED, State.FAILED, State.WITHDRAWN))
-    state_names = pa.array([state.name.lower() for state in State])
-    rows = enrollments.select(["student_id", "course_id", "term_id"]).filter(finished)
-    rows = rows.append_column("outcome", state_names.take(attempts.state[finished]))
-    return rows.append_column("mark", pa.array(attempts.mark[finished], from_pandas=True))
+    that_day = datetime.combine(as_of, datetime.min.time())
+    point_in_time = locate(needed, build_calendar(tables, as_of), grades, as_of, None, exported_at=that_day)
+    attempts = read_attempts(table_of(tables, "enrollments"), "course", catalogue, point_in_time)
+    return np.isin(attempts.state, (State.PASSED, State.FAILED, State.WITHDRAWN))
 
 
 @cache
