@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.academics.calendar import UNDATED, build_calendar, day_numbers
-from pipeline.academics.catalogue import CALENDARS, Catalogue, build_catalogue
+from pipeline.academics.catalogue import CALENDARS, Catalogue, build_catalogue, column_for
 from pipeline.academics.grades import Grades, Outcome
 from pipeline.academics.history import State
 from pipeline.academics.point_in_time import Phase, PointInTime, locate, row_days
@@ -21,6 +21,8 @@ from pipeline.ids import distinct, positions
 
 IGNORED = -1
 """In place of a state: the row counts for nothing."""
+LATER_TERMS_TO_LAPSE = 3
+"""Where terms have no dates, one is long over when the student has rows in this many later ones."""
 
 # The values that the table's columns choose from.
 BLANK = "blank"
@@ -108,6 +110,8 @@ def read_attempts(rows: pa.Table, target: str, catalogue: Catalogue, point_in_ti
         status = positions(rows["status"], pa.array(STATUSES))
         grade, mark = _read_grades(rows["grade"], catalogue)
     phase, entered_later = _phases(rows, target, point_in_time)
+    if target == "course" and catalogue.items[target].clock == "sequence":
+        phase[_several_terms_ago(rows)] = Phase.LONG_OVER
 
     state = _states()[status, grade, phase]
     state[entered_later] = IGNORED
@@ -184,6 +188,20 @@ def _phases(rows: pa.Table, target: str, point_in_time: PointInTime) -> tuple[np
     phase[starts_later] = Phase.COMING
     dated_by_first_day = (phase == Phase.COMING) & (day >= row_days(rows, target, calendar))
     return phase, later & ~dated_by_first_day
+
+
+def _several_terms_ago(rows: pa.Table) -> np.ndarray:
+    """Which rows are long over, where terms are put in order by `sequence` alone."""
+    ordered = rows.select(["student_id", "term_id", "sequence"]).drop_null()
+    terms = ordered.group_by(["student_id", "term_id"]).aggregate([("sequence", "min")])
+    terms = terms.sort_by([("student_id", "ascending"), ("sequence_min", "descending")])
+    students = distinct([terms["student_id"]])
+    student = positions(terms["student_id"], students)
+    later_terms = np.arange(len(terms)) - np.searchsorted(student, student)
+
+    oldest_recent_terms = terms.filter(pa.array(later_terms == LATER_TERMS_TO_LAPSE - 1))
+    recent_from = column_for(oldest_recent_terms, "student_id", rows["student_id"], "sequence_min")
+    return np.asarray(pc.less(rows["sequence"], recent_from).fill_null(False))
 
 
 def _times(rows: pa.Table, target: str, catalogue: Catalogue, point_in_time: PointInTime) -> np.ndarray:

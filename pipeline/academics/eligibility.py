@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.academics.conditions import Conditions, find_conditions
 from pipeline.academics.course_rules import CourseRules
+from pipeline.academics.institutions import at_other_institutions
 from pipeline.academics.major_seekers import MajorSeekers
 from pipeline.academics.progress import credits_of, holds_of, records_of
 from pipeline.academics.students import StudentBatch
@@ -27,26 +28,23 @@ class Eligibility:
     """Without them, only the student's own choices are barred."""
     major_seekers: MajorSeekers | None = None
     """Without them, majors are suggested to everyone."""
+    institutions: np.ndarray | None = None
+    """Each course's, where the source holds several."""
     advises: bool = True
     """Whether to go beyond what registration checks: offer retakes, and bar steps back."""
 
     def codes(self, batch: StudentBatch) -> np.ndarray:
         """An `EligibilityCode` for each student and item."""
-        codes = np.empty((len(batch), len(self.closed)), np.int8)
-        codes[:] = self.closed
+        codes = self._closed_or_denied(batch)
         if self.course_rules is None:
             choices = batch.choices(self.target)
             codes[choices.student, choices.item] = EligibilityCode.IN_RECORD
-            return codes
-
-        denied = batch.overrides_of("deny", self.target)
-        codes[denied.student, denied.code] = EligibilityCode.DENIED
-        if self.target == "course":
+        elif self.target == "course":
             self._apply_course_rules(batch, codes)
+        elif self.target == "major":
+            self._apply_major_rules(batch, codes)
         else:
             self._bar_own(batch, codes)
-        if self.target == "major":
-            self._apply_major_rules(batch, codes)
         return codes
 
     def standing(self, batch: StudentBatch) -> np.ndarray:
@@ -60,10 +58,8 @@ class Eligibility:
 
     def barred_for_good(self, batch: StudentBatch) -> np.ndarray:
         """Students by courses: what no further study would open. Level, credits and consent may yet come."""
-        codes = np.empty((len(batch), len(self.closed)), np.int8)
-        codes[:] = self.closed
-        denied = batch.overrides_of("deny", self.target)
-        codes[denied.student, denied.code] = EligibilityCode.DENIED
+        codes = self._closed_or_denied(batch)
+        self._bar_other_institutions(batch, codes)
         self._bar_restricted(batch, LASTING_ATTRIBUTES, self.waived(batch), codes)
         self._bar_antirequisites(batch, codes)
         return codes >= EligibilityCode.INACTIVE
@@ -75,10 +71,18 @@ class Eligibility:
         waived[allowed.student, allowed.code] = True
         return waived
 
+    def _closed_or_denied(self, batch: StudentBatch) -> np.ndarray:
+        codes = np.empty((len(batch), len(self.closed)), np.int8)
+        codes[:] = self.closed
+        denied = batch.overrides_of("deny", self.target)
+        codes[denied.student, denied.code] = EligibilityCode.DENIED
+        return codes
+
     def _apply_course_rules(self, batch: StudentBatch, codes: np.ndarray) -> None:
         """Prerequisites come last, since a co-requisite counts only if no other rule bars it."""
         rules = self._rules
         waived = self.waived(batch)
+        self._bar_other_institutions(batch, codes)
         self._bar_restricted(batch, tuple(rules.restrictions.by_attribute), waived, codes)
         self._bar_by_credits(batch, waived, codes)
         self._bar_without_consent(waived, codes)
@@ -103,6 +107,7 @@ class Eligibility:
         bar_unprepared(rules.graph, records, self._gated, rows_of(rules.partners), waived, codes)
 
     def _apply_major_rules(self, batch: StudentBatch, codes: np.ndarray) -> None:
+        self._bar_own(batch, codes)
         codes[batch.majors.student, batch.majors.code] = EligibilityCode.IN_RECORD
         if self.major_seekers is not None:
             codes[self.major_seekers.about_to_finish(batch)] = EligibilityCode.NOT_APPLICABLE
@@ -114,6 +119,12 @@ class Eligibility:
     def _bar_antirequisites(self, batch: StudentBatch, codes: np.ndarray) -> None:
         if self._rules.bars.nnz:
             bar_antirequisites(holds_of(batch, self.target), rows_of(self._rules.bars), codes)
+
+    def _bar_other_institutions(self, batch: StudentBatch, codes: np.ndarray) -> None:
+        if self.institutions is not None:
+            elsewhere = at_other_institutions(batch.histories["course"], self.institutions)
+            courses = np.arange(len(self.closed))
+            _bar(elsewhere, courses, self._asked_for(batch), EligibilityCode.OTHER_INSTITUTION, codes)
 
     def _bar_restricted(
         self, batch: StudentBatch, attributes: tuple[str, ...], waived: np.ndarray, codes: np.ndarray
@@ -140,7 +151,7 @@ class Eligibility:
         _bar(everyone, courses, waived, EligibilityCode.NEEDS_CONSENT, codes)
 
     def _asked_for(self, batch: StudentBatch) -> np.ndarray:
-        """Students by items: what an adviser has allowed or pinned, and so is no step back."""
+        """Students by items: what an adviser has allowed or pinned, which goes before what is only inferred."""
         asked_for = self.waived(batch)
         pinned = batch.overrides_of("pin", self.target)
         asked_for[pinned.student, pinned.code] = True

@@ -10,6 +10,7 @@ from pipeline.academics.calendar import UNDATED
 from pipeline.academics.catalogue import column_for, item_ids
 from pipeline.academics.course_rules import CourseRules
 from pipeline.academics.eligibility import Eligibility
+from pipeline.academics.institutions import find_institutions
 from pipeline.academics.major_seekers import MajorSeekers
 from pipeline.academics.seats import seats_left
 from pipeline.data.schema import TARGETS, Tables
@@ -43,7 +44,7 @@ def term_eligibility(
             "No course is open: each is inactive, blocked, full or not offered. Every list would be empty. "
             "Check courses.active, the offerings and the setting blocked."
         )
-    return Eligibility(target, closed, data.course_rules[target], major_seekers)
+    return Eligibility(target, closed, data.course_rules[target], major_seekers, _institutions(data, target))
 
 
 def split_eligibility(split: Split, target: str) -> Eligibility:
@@ -57,7 +58,13 @@ def split_eligibility(split: Split, target: str) -> Eligibility:
     if offered.nnz:
         closed[:] = EligibilityCode.NOT_OFFERED
         closed[offered.indices] = EligibilityCode.ELIGIBLE
-    return Eligibility(target, closed, _without_levels(rules))
+    return Eligibility(target, closed, _without_levels(rules), institutions=_institutions(data, target))
+
+
+def _institutions(data: Dataset, target: str) -> np.ndarray | None:
+    if target != "course":
+        return None
+    return find_institutions(data.students.histories[target], data.catalogue.items[target])
 
 
 def _without_levels(rules: CourseRules) -> CourseRules:

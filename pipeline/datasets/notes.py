@@ -3,6 +3,7 @@
 import numpy as np
 
 from pipeline.academics.history import State
+from pipeline.academics.institutions import find_institutions
 from pipeline.academics.recipients import exclusions
 from pipeline.data.schema import Tables, table_of
 from pipeline.datasets.dataset import Encoded
@@ -36,7 +37,12 @@ def rules_not_applied(tables: Tables) -> str | None:
 
 def record_notes(tables: Tables, encoded: Encoded) -> list[str]:
     """A line for each thing that was inferred, and changes who gets what."""
-    notes = [_terms_passed_over(encoded), _lapsed_rows(encoded), _long_absent(tables, encoded)]
+    notes = [
+        _terms_passed_over(encoded),
+        _lapsed_rows(encoded),
+        _long_absent(tables, encoded),
+        _several_institutions(encoded),
+    ]
     return [note for note in notes if note] + _rules_nobody_meets(tables, encoded)
 
 
@@ -70,6 +76,17 @@ def _long_absent(tables: Tables, encoded: Encoded) -> str | None:
     return (
         f"Students who have no row in the source's last two years, and so get no list: {absent.sum():,}. "
         "Give students.active to decide this yourself."
+    )
+
+
+def _several_institutions(encoded: Encoded) -> str | None:
+    data = encoded.dataset
+    institutions = find_institutions(data.students.histories["course"], data.catalogue.items["course"])
+    if institutions is None:
+        return None
+    return (
+        f"The courses fall into {institutions.max() + 1} large sets that have no student in common. "
+        "Each is taken for an institution, and its students are offered no other's courses."
     )
 
 
