@@ -58,14 +58,17 @@ class CourseRules:
         group = owners(needs.options)
         options = len(group)
         course_slot = np.where(needs.required >= 0, needs.required, courses)
+        concurrent = needs.concurrent & (needs.required >= 0)
+        needs_an_earlier_course = np.bincount(group, is_test | concurrent, len(needs.options) - 1) == 0
         return Graph(
             groups=needs.groups,
             options=needs.options,
             slot=np.where(is_test, courses + 1 + needs.test, course_slot).astype(np.int32),
             minimum=np.where(is_test, needs.min_score, needs.min_mark),
-            concurrent=needs.concurrent & (needs.required >= 0),
+            concurrent=concurrent,
             group=group,
             course=owners(needs.groups)[group],
+            open_to_beginners=np.bincount(owners(needs.groups), needs_an_earlier_course, courses) == 0,
             asked_by=rows_of(sparse(needs.required, np.arange(options), (courses, options))),
             counts_as=rows_of(self.equivalents),
             substitutes=rows_of(_tidy(self.equivalents.T)),

@@ -62,6 +62,7 @@ def encode(tables: Tables, ids: pa.Array, catalogue: Catalogue, point_in_time: P
         test_scores=Facts.collect(ids, scores["student_id"], scores["test_id"], numbers_in(scores["score"])),
         overrides=_overrides(table_of(tables, "overrides"), ids, catalogue, point_in_time.as_of),
         load=numbers_in(column("load")),
+        catalog_year=numbers_in(column("catalog_year")),
         graduates_on=day_numbers(column("graduates_on"), missing=NEVER),
     )
 

@@ -14,8 +14,11 @@ def seats_left(offerings: pa.Table, term: str | None, ids: pa.Array) -> np.ndarr
     A student needs one section of each component, so the component with the fewest seats decides.
     """
     in_term = offerings.filter(pc.equal(offerings["term_id"], pa.scalar(term, pa.string())))
-    # A section has a row for each of its meetings.
-    sections = in_term.group_by(["course_id", "component", "section_id", "seats_left"]).aggregate([])
+    # A section has a row for each of its meetings. A row that names no section is one of its own.
+    columns = ["course_id", "component", "section_id", "seats_left"]
+    is_named = pc.field("section_id").is_valid()
+    named = in_term.filter(is_named).group_by(columns).aggregate([])
+    sections = pa.concat_tables([named, in_term.filter(~is_named).select(columns)])
     seats = np.nan_to_num(numbers_in(sections["seats_left"], np.float64), nan=np.inf)
     # An overfull section takes no seat from another.
     sections = sections.append_column("seats", pa.array(np.maximum(seats, 0)))

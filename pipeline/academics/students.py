@@ -53,6 +53,7 @@ class StudentBatch:
     """Those in force. Read them with `overrides_of`."""
     load: np.ndarray
     """The credits that the student wants in a term."""
+    catalog_year: np.ndarray
     graduates_on: np.ndarray
     """NEVER where the source does not say."""
 

@@ -42,6 +42,8 @@ class Graph(NamedTuple):
     concurrent: np.ndarray
     group: np.ndarray
     course: np.ndarray
+    open_to_beginners: np.ndarray
+    """For each course, whether tests and co-requisites alone could meet all its groups."""
     asked_by: Rows
     """Each course's options that ask for it."""
     counts_as: Rows
@@ -79,11 +81,11 @@ def bar_unprepared(
     record = _blank_record(graph, records)
     # A course falls at most twice: to conditional, and to barred.
     to_check = np.empty(len(gated) + 2 * len(partners.indices), np.int32)
+    hopeful = np.empty(codes.shape[1], np.bool_)
     for student in range(len(codes)):
         _read_record(graph, records, student, record)
         own = codes[student]
-        to_check[: len(gated)] = gated
-        left = len(gated)
+        left = _list_hopefuls(graph, records, student, gated, waived, own, hopeful, to_check)
         while left:
             left -= 1
             course = to_check[left]
@@ -222,6 +224,40 @@ def _read_record(graph: Graph, records: Records, student: int, record: Record) -
 
 
 @njit(cache=True, nogil=True, inline="always")
+def _list_hopefuls(
+    graph: Graph,
+    records: Records,
+    student: int,
+    gated: np.ndarray,
+    waived: np.ndarray,
+    own: np.ndarray,
+    hopeful: np.ndarray,
+    listed: np.ndarray,
+) -> int:
+    """List the gated courses toward which the student has anything, and count them. Bar the others.
+
+    This is only a short cut: most courses ask for nothing that a given student has attempted.
+    """
+    for course in range(len(hopeful)):
+        hopeful[course] = graph.open_to_beginners[course] | waived[student, course]
+    for attempt in range(records.marks.indptr[student], records.marks.indptr[student + 1]):
+        item = records.marks.indices[attempt]
+        for link in range(graph.counts_as.indptr[item], graph.counts_as.indptr[item + 1]):
+            same = graph.counts_as.indices[link]
+            for asking in range(graph.asked_by.indptr[same], graph.asked_by.indptr[same + 1]):
+                hopeful[graph.course[graph.asked_by.indices[asking]]] = True
+    count = 0
+    for course in gated:
+        if hopeful[course]:
+            listed[count] = course
+            count += 1
+        elif own[course] <= 0:
+            own[course] = EligibilityCode.LACKS_PREREQUISITE
+    return count
+
+
+# Counting references to the arrays on each call would cost several times the work itself, so that is off.
+@njit(cache=True, nogil=True, forceinline=True, _nrt=False)
 def _check_group(graph: Graph, record: Record, own: np.ndarray, group: int) -> tuple[int, int]:
     """How well the group's best option is met, and the course on which that hangs."""
     status = UNMET
