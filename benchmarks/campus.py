@@ -18,8 +18,9 @@ from benchmarks.bench import SEED, TODAY, Bench, log
 from benchmarks.rows import apart, require
 from pipeline.cli.nights import DEMO_SETTINGS
 from pipeline.demo import generate, write_sqlite
+from pipeline.runs.run import published_run
+from pipeline.runs.workspace import Workspace
 from pipeline.settings import FILE_NAME, load
-from pipeline.stages.night import Night
 
 NEXTTERM = Path(sys.executable).with_name("nextterm")
 SMALLEST = 300, 40
@@ -73,11 +74,11 @@ class Campus:
     def night(self, *options: object, day: int = 0, workers: int = 2, command: str = "run") -> Cost:
         as_of = TODAY + timedelta(day)
         seconds, peak, _ = self.command(command, "--as-of", as_of, "--workers", workers, *options, weigh=True)
-        night = Night(load(workdir=str(self.workdir))).published
-        manifest = night.publisher.current() if night else None
+        night = published_run(Workspace(load(workdir=str(self.workdir))))
+        manifest = night.manifest if night else None
         require(manifest and manifest.as_of == as_of, "The night published nothing.")
         assert night and manifest
-        cost = Cost(seconds, peak, night.times(), manifest.rows)
+        cost = Cost(seconds, peak, night.seconds(), manifest.rows)
         log.info("%s", cost)
         return cost
 

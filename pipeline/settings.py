@@ -24,6 +24,19 @@ from pipeline.tracking.config import Tracking
 FILE_NAME = "nextterm.yaml"
 FROM_ENVIRONMENT = {"NEXTTERM_SOURCE": "source", "NEXTTERM_PUBLISH_SQL": "publish.sql"}
 DEFAULT_WORKDIR = "work"
+FROZEN = (
+    "seed",
+    "top_n",
+    "term",
+    "blocked",
+    "economic_bands",
+    "grades",
+    "evaluation",
+    "models",
+    "planning",
+    "trial",
+    "monitoring",
+)
 
 
 class Retention(Config):
@@ -65,6 +78,14 @@ class Settings(Extraction):
     @property
     def storage(self) -> Store:
         return Store(self.store or str(self.workdir / "store"))
+
+    def frozen(self) -> dict[str, Any]:
+        """The settings that a run keeps from its start to its end. None of them holds a secret."""
+        return self.model_dump(mode="json", include=set(FROZEN))
+
+    def with_frozen(self, frozen: dict[str, Any]) -> "Settings":
+        kept = Settings.model_validate(frozen)
+        return self.model_copy(update={name: getattr(kept, name) for name in frozen})
 
     def loggable(self) -> dict[str, Any]:
         """Without the mapping, whose queries and filters may name students, and without secrets."""

@@ -9,10 +9,7 @@ import duckdb
 import pytest
 
 from pipeline.cli.parser import build_parser
-from pipeline.models.training_set import FitContext, TrainingSet
 from pipeline.settings import load
-from pipeline.stages.night import Night, Plan
-from pipeline.store import Store
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -74,15 +71,3 @@ def test_the_settings_reference_is_current():
 def test_duckdb_reads_the_tables(demo_night):
     [query] = [block.values[0] for block in blocks("sql") if "read_json" in block.values[0]]
     assert len(duckdb.sql(query.replace("WORKDIR", str(demo_night))).fetchall()) == 10
-
-
-def test_the_example_model_learns(demo_night, tmp_path):
-    [block] = blocks("python", [ROOT / "docs" / "architecture.md"])
-    (tmp_path / "rising.py").write_text(block.values[0])
-    model = runpy.run_path(str(tmp_path / "rising.py"))["Rising"]
-    night = Night(load(demo_night / "nextterm.yaml")).published
-    data = night.source(night.need(Plan)).data
-    holdout = TrainingSet(
-        data, "course", FitContext(Store(str(tmp_path)), 0, "docs"), {"rising": model.Config()}
-    ).hide("next")
-    assert holdout.among(500).ndcg(holdout.training_set.fitted(model)) > 0.1

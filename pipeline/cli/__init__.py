@@ -5,26 +5,27 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from pipeline.cli.parser import build_parser
 from pipeline.errors import NexttermError
+from pipeline.redaction import printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     _prepare_process(Path(options.workdir or "work"))
-    module, _, name = options.handler.partition(":")
     try:
-        getattr(import_module(f"pipeline.cli.{module}"), name)(options)
+        # Imported only now, so that each command loads only what it runs.
+        resolve_name(f"pipeline.cli.{options.handler}")(options)
     except NexttermError as error:
-        print(error, file=sys.stderr)
+        print(printable(str(error)), file=sys.stderr)
         return error.exit_status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        print(f"{error}. Fix that and try again.", file=sys.stderr)
+        print(printable(f"{error}. Fix that and try again."), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

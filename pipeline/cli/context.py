@@ -1,4 +1,4 @@
-"""From parsed options to the night that a command works on."""
+"""From parsed options to the work folder that a command works on."""
 
 import logging
 import os
@@ -9,11 +9,16 @@ from contextlib import contextmanager
 from datetime import date
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from pipeline.operations.upgrade import upgrade
+from pipeline.redaction import printable
+from pipeline.runs import locks
+from pipeline.runs.request import Request
+from pipeline.runs.workspace import Workspace
 from pipeline.settings import Settings, load
-from pipeline.stages import locks
-from pipeline.stages.night import Night, Request
+
+log = logging.getLogger("pipeline")
 
 
 def settings_of(options: Namespace) -> Settings:
@@ -32,36 +37,49 @@ def settings_of(options: Namespace) -> Settings:
 
 
 def request_of(options: Namespace) -> Request:
-    given = {name: value for name in Request.model_fields if (value := getattr(options, name, None))}
+    given = {name: value for name, value in vars(options).items() if name in Request.model_fields and value}
     return Request.model_validate({"as_of": date.today()} | given)
 
 
+class _PrintableLog(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
 def show_logs() -> None:
-    log = logging.getLogger("pipeline")
-    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_PrintableLog())
+    log.handlers = [handler]
+    log.propagate = False
     log.setLevel(logging.INFO)
 
 
+def workspace_of(options: Namespace) -> Workspace:
+    """The work folder, brought up to date if it was moved or was written by an earlier release."""
+    show_logs()
+    workspace = Workspace(settings_of(options))
+    upgrade(workspace)
+    return workspace
+
+
 @contextmanager
-def night_of(
-    options: Namespace, settings: Settings | None = None, run_id: str | None = None
-) -> Iterator[Night]:
-    """With logs and progress on standard error: bars on a terminal, and a line for each step elsewhere."""
-    console, log = Console(stderr=True), logging.getLogger("pipeline")
-    settings = settings or settings_of(options)
-    columns = TextColumn("{task.description:16}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+def working(options: Namespace, settings: Settings | None = None) -> Iterator[Workspace]:
+    """The same, with progress on standard error: bars on a terminal, and a line for each step elsewhere."""
+    console = Console(stderr=True)
+    columns = [TextColumn("{task.description:16}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()]
     bars = Progress(
         *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
     )
-    tasks: list[TaskID] = []
 
     def progress(label: str, done: int, total: int) -> None:
-        if not done and (not tasks or bars.tasks[-1].finished):
-            tasks.append(bars.add_task(label, total=total))
+        if not done:
+            bars.add_task(label, total=total)
             if not console.is_terminal:
                 log.info("%s: %d %s", label, total, "job" if total == 1 else "jobs")
-        bars.update(tasks[-1], completed=done)
+        bars.update(bars.task_ids[-1], completed=done)
 
-    with bars, locks.handling_students(settings.workdir):
+    workspace = Workspace(settings or settings_of(options), progress)
+    with bars, locks.handling_students(workspace.folder):
         show_logs()
-        yield Night(settings, progress=progress, **({"run_id": run_id} if run_id else {}))
+        upgrade(workspace)
+        yield workspace

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from rich import box
@@ -10,68 +10,72 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pipeline.cli.parser import STAGES
 from pipeline.evaluation.results import ComparisonResult, Estimate
-from pipeline.redaction import redact
-from pipeline.stages.night import Evaluated, Night, Plan, Reviewed
+from pipeline.redaction import printable, redact
+from pipeline.runs.events import Evaluated, Extracted, Reviewed
+from pipeline.runs.run import Run
+from pipeline.runs.stages.publish import why_not_published
+
+HEADLINE = ("ndcg", "f1", "rmse")
+
+
+def show(*lines: str) -> None:
+    """Print lines that may hold the source's own text, with nothing in them that a terminal would act on."""
+    for line in lines:
+        print(printable(line))
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Cells are shown as text, whatever markup or control characters they hold."""
-
-    def plain(cell: object) -> Text:
-        return Text(
-            "".join(letter if letter.isprintable() else " " for letter in ("" if cell is None else str(cell)))
-        )
-
     table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*map(plain, row))
+        cells = ("" if cell is None else str(cell) for cell in row)
+        table.add_row(*(Text(printable(cell).replace("\n", " ")) for cell in cells))
     console = Console(width=None if sys.stdout.isatty() else 200)
-    console.print(Text(f"\n{title}", "bold"), soft_wrap=True)
+    console.print(Text(printable(f"\n{title}"), "bold"), soft_wrap=True)
     console.print(table)
 
 
-def show_comparison(
-    target: str, comparison: ComparisonResult, kinds: Sequence[str] = ("ndcg", "f1", "rmse")
-) -> None:
+def show_row_counts(title: str, rows: Mapping[str, int]) -> None:
+    show_table(title, ["table", "rows"], ((name, f"{count:,}") for name, count in rows.items()))
+
+
+def show_comparison(target: str, comparison: ComparisonResult, kinds: tuple[str, ...] = HEADLINE) -> None:
+    """`kinds` are the metrics to show. More than the headline ones get a table for each protocol."""
     names = {name: None for result in comparison.results.values() for name in result.metrics}
-    shown = [name for name in names if name.count("/") == 1 and name.split("/")[1].startswith(tuple(kinds))]
+    overall = [name for name in names if name.count("/") == 1 and name.split("/")[1].startswith(kinds)]
     winner = comparison.verdict.winner if comparison.verdict else None
-    for protocols in (["kfold", "next"],) if len(kinds) < 4 else (["kfold"], ["next"]):
-        if columns := [name for name in shown if name.split("/")[0] in protocols]:
-            rows = [
-                [label + " *" * (label == winner), *(_figure(result.metrics.get(name)) for name in columns)]
-                for label, result in comparison.results.items()
-            ]
-            show_table(
-                target, ["model", *(name.replace("/", "\n").replace("_at_", "@") for name in columns)], rows
-            )
+    for protocols in [("kfold", "next")] if kinds == HEADLINE else ["kfold", "next"]:
+        columns = [name for name in overall if name.startswith(protocols)]
+        header = [name.replace("/", "\n").replace("_at_", "@") for name in columns]
+        rows = []
+        for label, result in comparison.results.items():
+            figures = [_figure(result.metrics.get(name)) for name in columns]
+            rows.append([f"{label} *" if label == winner else label, *figures])
+        if columns:
+            show_table(target, ["model", *header], rows)
     if comparison.verdict:
-        print(f"* {comparison.verdict.reason}")
+        show(f"* {comparison.verdict.reason}")
 
 
-def show_night(night: Night) -> None:
-    plan, manifest = night.need(Plan), night.publisher.manifest(night.run_id)
+def show_run(run: Run) -> None:
+    manifest = run.manifest
     assert manifest
-    for target, comparison in night.need(Evaluated).comparisons.items():
+    for target, comparison in {} if run.request.refresh else run.need(Evaluated).results.items():
         show_comparison(target, comparison)
-    show_table("Tables", ["table", "rows"], ((name, f"{rows:,}") for name, rows in manifest.rows.items()))
-    print()
-    for target, why in plan.skipped.items():
-        print(f"Skipped {target}: {why}.")
-    for alert in night.need(Reviewed).alerts:
-        print(f"Alert {alert.code}: {alert.message}")
-    times = night.times()
-    print("Seconds: " + ", ".join(f"{stage} {times[stage]:.1f}" for stage in STAGES if stage in times))
-    current = manifest.same_run(night.publisher.current())
-    folder = night.settings.workdir / "tables" / "current" if current else Path(manifest.folder)
-    print(
-        f"Run:     {night.run_id}, as of {manifest.as_of}"
-        + ("" if current else " (a backfill, so not current)")
-    )
-    print(f"Tables:  {folder}\nPage:    {folder / 'report.html'}")
-    print(f"MLflow:  {plan.mlflow_url if night.tracker.served else _opener(night.tracker.uri)}")
+    show_row_counts("Tables", manifest.rows)
+    show("", *(f"Skipped {target}: {why}." for target, why in manifest.skipped.items()))
+    show(*(f"Alert {alert.code}: {alert.message}" for alert in run.need(Reviewed).alerts))
+    show("Seconds: " + ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in run.seconds().items()))
+    term = f", for term {manifest.term_id}" if manifest.term_id else ""
+    show(f"Run:     {run.run_id}, as of {manifest.as_of}{term}")
+    folder = run.workspace.folder / "tables" / "current"
+    if not run.is_current:
+        show(f"Nothing was published: {why_not_published(run)}.")
+        folder = Path(manifest.folder)
+    tracker = run.workspace.tracker
+    show(f"Tables:  {folder}", f"Page:    {folder / 'report.html'}")
+    show(f"MLflow:  {run.need(Extracted).mlflow_url if tracker.served else _opener(tracker.uri)}")
 
 
 def _opener(uri: str) -> str:
@@ -81,8 +85,7 @@ def _opener(uri: str) -> str:
 
 
 def _figure(estimate: Estimate | None) -> str:
-    return (
-        ""
-        if estimate is None
-        else f"{estimate.mean:.4f}" + (f" ±{estimate.spread:.3f}" if estimate.folds else "")
-    )
+    if estimate is None:
+        return ""
+    spread = f" ±{estimate.spread:.3f}" if estimate.folds else ""
+    return f"{estimate.mean:.4f}{spread}"

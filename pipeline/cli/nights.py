@@ -1,18 +1,26 @@
-"""The commands that train: demo, run, stage and evaluate."""
+"""The commands that train or publish: demo, run, refresh, stage and evaluate."""
 
 import json
 import os
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from pipeline.cli.context import night_of, request_of, settings_of
-from pipeline.cli.display import show_comparison, show_night
-from pipeline.errors import BadInput
+from pipeline.cli.context import request_of, settings_of, working
+from pipeline.cli.display import show_comparison, show_run
+from pipeline.errors import BadInput, Transient
+from pipeline.operations.evaluation import compare_models
 from pipeline.ranking.metrics import RANKING
+from pipeline.runs import runner
+from pipeline.runs.events import Extracted
+from pipeline.runs.failures import cause_of
+from pipeline.runs.places import check_places
+from pipeline.runs.run import Run, all_runs
+from pipeline.runs.stages.prune import prune
+from pipeline.runs.table import PRUNE
+from pipeline.runs.workspace import Workspace
 from pipeline.settings import FILE_NAME, Settings
-from pipeline.stages.night import Night, Plan
-from pipeline.stages.sequence import run_night, run_stage
-from pipeline.stages.training import compare_only
 from pipeline.store import Store
 
 DEMO_SETTINGS = """\
@@ -31,7 +39,8 @@ def write_demo(options: Namespace) -> Settings:
     if options.source or options.config:
         raise BadInput("The demo writes its own source and settings. For yours, use `nextterm run`.")
     workdir = Path(options.workdir or "work").absolute()
-    file, database = workdir / FILE_NAME, workdir / "sis.db"
+    file = workdir / FILE_NAME
+    database = workdir / "sis.db"
     ours = file.exists() and file.read_bytes().startswith(DEMO_SETTINGS.splitlines()[0].encode())
     if not ours and (file.exists() or database.exists() or (workdir / "tables").exists()):
         raise BadInput(f"{workdir} is in use, and the demo would overwrite it. Give another --workdir.")
@@ -41,11 +50,8 @@ def write_demo(options: Namespace) -> Settings:
     write_sqlite(tables, database)
     # A shell that is set up for production must not send it synthetic lists.
     os.environ.pop("NEXTTERM_PUBLISH_SQL", None)
-    return settings_of(
-        Namespace(
-            **vars(options) | {"config": file, "source": f"sqlite:///{database}", "workdir": str(workdir)}
-        )
-    )
+    own = {"config": file, "source": f"sqlite:///{database}", "workdir": str(workdir)}
+    return settings_of(Namespace(**vars(options) | own))
 
 
 def demo(options: Namespace) -> None:
@@ -59,37 +65,67 @@ def demo(options: Namespace) -> None:
 
 
 def run(options: Namespace, settings: Settings | None = None) -> None:
-    with night_of(options, settings) as night:
-        run_night(night, request_of(options))
-    show_night(night)
+    with working(options, settings) as workspace:
+        night = Run(workspace)
+        runner.run_all(night, request_of(options))
+    show_run(night)
+
+
+def refresh(options: Namespace) -> None:
+    with working(options) as workspace:
+        refreshing = Run(workspace, options.run_id) if options.run_id else Run(workspace)
+        with _reporting(refreshing, "publish") if options.json else nullcontext():
+            runner.run_all(refreshing, request_of(options).model_copy(update={"refresh": True}))
+    if not options.json:
+        show_run(refreshing)
 
 
 def stage(options: Namespace) -> None:
-    settings, run_id = settings_of(options), options.run_id
-    if run_id is None and options.name not in ("extract", "prune"):
-        plans = {run.run_id: plan for run in Night(settings).runs() if (plan := run.find(Plan))}
-        if not plans:
-            raise BadInput("No run has begun. Start with `nextterm stage extract`.")
-        run_id = max(plans, key=lambda name: plans[name].started_at)
-    with night_of(options, settings, run_id) as night:
-        told = run_stage(night, options.name, request_of(options), options.metapath)
-    print(json.dumps(told))
+    with working(options) as workspace:
+        if options.name == PRUNE:
+            _prune(workspace, options)
+            return
+        night = _run_to_work_on(workspace, options)
+        with _reporting(night, options.name):
+            runner.run_stage(night, options.name, request_of(options), options.metapath)
 
 
 def evaluate(options: Namespace) -> None:
     models = [name.strip() for name in (options.models or "").split(",") if name.strip()]
-    with night_of(options) as night:
-        comparisons = compare_only(night, request_of(options), models, options.protocol)
+    with working(options) as workspace:
+        comparisons = compare_models(workspace, request_of(options), models, options.protocol)
     if options.json:
-        print(
-            json.dumps(
-                {
-                    target: comparison.model_dump(mode="json")["results"]
-                    for target, comparison in comparisons.items()
-                },
-                indent=2,
-            )
-        )
+        results = {target: each.model_dump(mode="json")["results"] for target, each in comparisons.items()}
+        print(json.dumps(results, indent=2))
         return
     for target, comparison in comparisons.items():
         show_comparison(target, comparison, (*RANKING, "coverage", "rmse", "mae"))
+
+
+def _run_to_work_on(workspace: Workspace, options: Namespace) -> Run:
+    if options.run_id is not None:
+        return Run(workspace, options.run_id)
+    if options.name == "extract":
+        return Run(workspace)
+    extracted = [run for run in all_runs(workspace) if run.find(Extracted)]
+    if not extracted:
+        raise BadInput("No run has begun. Start with `nextterm stage extract`.")
+    return extracted[-1]
+
+
+def _prune(workspace: Workspace, options: Namespace) -> None:
+    check_places(workspace.settings, Transient, mlflow=True)
+    with workspace.locked():
+        removed = prune(workspace)
+    print(json.dumps({"run_id": options.run_id, "mlflow_url": None, "removed": removed}))
+
+
+@contextmanager
+def _reporting(run: Run, stage: str) -> Iterator[None]:
+    """Print the line of JSON that a scheduler reads, however the work ends."""
+    try:
+        yield
+    except Exception as error:
+        print(json.dumps(runner.links(run) | {"failure": cause_of(error)}))
+        raise
+    print(json.dumps(runner.report(run, stage)))

@@ -4,57 +4,67 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from pipeline.cli.context import settings_of, show_logs
-from pipeline.cli.display import show_table
-from pipeline.stages.night import Night
-from pipeline.stages.status import status as status_of
+from pipeline.cli.context import workspace_of
+from pipeline.cli.display import show, show_row_counts, show_table
+from pipeline.operations import forgetting
+from pipeline.operations.rollback import roll_back
+from pipeline.operations.status import status_of
+
+RUNS_SHOWN = 3
 
 
 def status(options: Namespace) -> None:
-    night = Night(settings_of(options))
-    found = status_of(night)
+    workspace = workspace_of(options)
+    found = status_of(workspace)
     if options.json:
         print(json.dumps(found, indent=2))
         return
-    if run := found["published"]:
-        print(f"Published: run {run['run_id']}, as of {run['as_of']}")
-        print(f"Rollback:  {found['rollback_to'] or 'no earlier run is kept'}")
-        models = (
-            (target, served["model"], served["model_version"], found["fitted_as_of"].get(target))
-            for target, served in run["targets"].items()
-        )
-        show_table("Models", ["target", "model", "version", "fitted as of"], models)
-        show_table("Tables", ["table", "rows"], ((name, f"{rows:,}") for name, rows in run["rows"].items()))
-        held = (
-            (each["destination"], each["run_id"], each["problem"] or "ok") for each in found["destinations"]
-        )
-        show_table("Destinations", ["destination", "run", "state"], held)
-        print()
+    if found["published"]:
+        _show_published(found)
     else:
-        print(f"Nothing is published in {night.settings.workdir}.")
-    for line in _notes(found):
-        print(line)
+        show(f"Nothing is published in {workspace.folder}.")
+    show(*_notes(found))
 
 
 def rollback(options: Namespace) -> None:
-    from pipeline.stages.rollback import rollback
-
-    show_logs()
-    run = rollback(Night(settings_of(options)), options.run)
-    print(f"Run {run.run_id}, as of {run.as_of}, is current.")
+    run = roll_back(workspace_of(options), options.run)
+    show(f"Run {run.run_id}, as of {run.as_of}, is current.")
     for target, served in run.targets.items():
-        print(f"The {target} champion is version {served.model_version} ({served.model}).")
+        show(f"The {target} champion is version {served.model_version} ({served.model}).")
 
 
 def forget(options: Namespace) -> None:
-    from pipeline.stages.erasure import forget
-
-    show_logs()
+    workspace = workspace_of(options)
     students = list(dict.fromkeys(options.students))
-    found = forget(Night(settings_of(options)), students)
-    print(f"Erased {found} of the {len(students)} given. All of them are kept out of later extracts.")
-    if found < len(students):
-        print("The rest are unknown, opted out or already forgotten. IDs must match exactly.")
+    if options.undo:
+        forgetting.undo(workspace, students)
+        show(f"The {len(students)} given are let back into later extracts. Nothing that was erased returns.")
+        return
+    unknown = forgetting.forget(workspace, students)
+    erased = len(students) - len(unknown)
+    show(f"Erased {erased} of the {len(students)} given. All of them are kept out of later extracts.")
+    if unknown:
+        show(
+            f"Not found: number {', '.join(map(str, unknown))} of those given, who may be unknown, "
+            "opted out or already forgotten. IDs must match exactly. "
+            "Take a mistyped one back with `nextterm forget --undo`."
+        )
+
+
+def _show_published(found: dict[str, Any]) -> None:
+    run = found["published"]
+    show(f"Published: run {run['run_id']}, as of {run['as_of']}")
+    show(f"Term:      {found['term'] or 'none'}")
+    show(f"Rollback:  {found['rollback_to'] or 'no earlier run is kept'}")
+    models = [
+        (target, served["model"], served["model_version"], found["fitted_as_of"].get(target))
+        for target, served in run["targets"].items()
+    ]
+    show_table("Models", ["target", "model", "version", "fitted as of"], models)
+    show_row_counts("Tables", run["rows"])
+    held = [(each["destination"], each["run_id"], each["problem"] or "ok") for each in found["destinations"]]
+    show_table("Destinations", ["destination", "run", "state"], held)
+    show("")
 
 
 def _notes(found: dict[str, Any]) -> list[str]:
@@ -63,12 +73,12 @@ def _notes(found: dict[str, Any]) -> list[str]:
     lines += [f"Alert {alert['code']}: {alert['message']}" for alert in found["alerts"]]
     for target, models in found["rolled_back_models"].items():
         lines.append(f"Rolled back for {target}, and barred until named with --model: {', '.join(models)}.")
-    for run in found["unfinished_runs"][-3:]:
-        state = (
-            f"failed in {run['stage']}: {run['failure']}"
-            if run["failure"]
-            else f"has not finished {run['stage']}. It is still running, or was killed."
-        )
+    for run_id, damage in found["damaged_runs"].items():
+        lines.append(f"Run {run_id} is damaged, and cannot become current: {damage}")
+    for run in found["unfinished_runs"][-RUNS_SHOWN:]:
+        state = f"has not finished {run['stage']}. It is still running, or was killed."
+        if run["failure"]:
+            state = f"failed in {run['stage']}: {run['failure']}"
         lines.append(f"Run {run['run_id']}, begun {run['began']}, {state}")
     if found["unfinished_rollback"]:
         lines.append(

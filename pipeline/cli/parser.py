@@ -5,8 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from pipeline import __version__
-
-STAGES = ("extract", "walks", "embedding", "transe", "similarity", "evaluate", "register", "publish", "prune")
+from pipeline.runs.table import PRUNE, STAGES
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -31,8 +30,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     _night_options(command("run", "nights:run", "extract, train, evaluate, register, promote and publish"))
 
+    refresh = command("refresh", "nights:refresh", "read the source and publish with the current champions")
+    refresh.add_argument("--run-id", help="a name for the run, by which a retry finds it")
+    refresh.add_argument("--json", action="store_true", help="print JSON")
+    _extract_options(refresh)
+
     stage = command("stage", "nights:stage", "run one stage of a night, as an Airflow task does")
-    stage.add_argument("name", choices=STAGES, metavar="NAME", help=", ".join(STAGES))
+    stage.add_argument("name", choices=[*STAGES, PRUNE], metavar="NAME", help=", ".join([*STAGES, PRUNE]))
     stage.add_argument(
         "--run-id", help="the run to work on; by default a new one for extract, else the latest"
     )
@@ -40,7 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
     _night_options(stage)
 
     command("init", "setup:init", "propose a settings file for a source")
-    _extract_options(command("validate", "setup:validate", "extract and check the source; train nothing"))
+    _extract_options(command("validate", "validate:validate", "extract and check the source; train nothing"))
 
     evaluate = command("evaluate", "nights:evaluate", "compare models; publish nothing")
     evaluate.add_argument("--models", metavar="A,B", help="default: all")
@@ -61,6 +65,7 @@ def build_parser() -> argparse.ArgumentParser:
     explain = command("explain", "students:explain", "show a student's lists; with an item, why or why not")
     explain.add_argument("student", metavar="STUDENT")
     explain.add_argument("item", metavar="ITEM", nargs="?")
+    explain.add_argument("--json", action="store_true", help="print JSON")
     records = command("records", "students:records", "print students' records as input for the MLflow model")
     records.add_argument("students", metavar="STUDENT", nargs="+")
 
@@ -70,6 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
     rollback.add_argument("run", metavar="RUN", nargs="?", help="default: the run before the current one")
     forget = command("forget", "operations:forget", "erase students everywhere, and keep them out")
     forget.add_argument("students", metavar="STUDENT", nargs="+")
+    forget.add_argument("--undo", action="store_true", help="let these students back into later extracts")
     up = command("up", "services:up", "start Airflow and MLflow on this machine, with the demo loaded")
     _demo_options(up)
     up.add_argument("--airflow-port", type=port, default=8080, metavar="PORT", help="default: %(default)s")
@@ -96,13 +102,17 @@ def _demo_options(parser: argparse.ArgumentParser) -> None:
 
 def _extract_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--as-of", type=day, metavar="DATE", help="YYYY-MM-DD (default: today)")
-    parser.add_argument("--accept-shrink", action="store_true", help="accept tables that shrank sharply")
+    parser.add_argument(
+        "--accept-shrink", action="store_true", help="accept every break with the last published source"
+    )
 
 
 def _night_options(parser: argparse.ArgumentParser) -> None:
     _extract_options(parser)
     parser.add_argument(
-        "--model", metavar="NAME", help="publish this model, unless clearly worse than popular"
+        "--model",
+        metavar="NAME",
+        help="publish this model for every target, or as in course=ease,major=popular",
     )
     parser.add_argument(
         "--retune", action="store_true", help="tune, train the rerankers and compare all models"

@@ -1,15 +1,13 @@
-"""The commands for a new source: init and validate."""
+"""The command that proposes settings for a new source."""
 
 import json
 import shlex
 from argparse import Namespace
 
 from pipeline import sources
-from pipeline.cli.context import night_of, request_of, settings_of
-from pipeline.cli.display import show_table
+from pipeline.cli.context import settings_of
 from pipeline.errors import BadInput
 from pipeline.settings import FILE_NAME
-from pipeline.stages import extract
 from pipeline.store import Store
 
 
@@ -25,16 +23,3 @@ def init(options: Namespace) -> None:
     workdir = "." if file.parent == settings.workdir else json.dumps(str(settings.workdir))
     Store(str(file.parent)).write(file.name, f"{text.rstrip()}\n\nworkdir: {workdir}\n".encode())
     print(f"Wrote {file}\nRead its comments, then run: nextterm validate --config {shlex.quote(str(file))}")
-
-
-def validate(options: Namespace) -> None:
-    with night_of(options) as night:
-        intake = extract.validate(night, request_of(options))
-    snapshot = intake.extract.snapshot
-    show_table(
-        "The source passes its checks.",
-        ["table", "rows"],
-        ((name, f"{len(table):,}") for name, table in snapshot.tables.items()),
-    )
-    print(f"\nSnapshot: {snapshot.digest}\nTerm:     {intake.encoded.term or 'none'}")
-    print(f"Targets:  {', '.join(intake.targets)}")

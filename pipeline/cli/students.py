@@ -3,14 +3,13 @@
 import json
 from argparse import Namespace
 
-from pipeline.cli.context import settings_of
+from pipeline.cli.context import workspace_of
 from pipeline.cli.display import show_table
-from pipeline.stages import explain as questions
-from pipeline.stages.night import Night
+from pipeline.operations import explain as questions
 
 
 def explain(options: Namespace) -> None:
-    student = questions.Student.find(Night(settings_of(options)), options.student)
+    student = questions.Student.find(workspace_of(options), options.student)
     if options.item:
         print("\n".join(student.why(options.item)))
     elif not student.active:
@@ -36,4 +35,4 @@ def explain(options: Namespace) -> None:
 
 
 def records(options: Namespace) -> None:
-    print(json.dumps(questions.records(Night(settings_of(options)), options.students), indent=1))
+    print(json.dumps(questions.records(workspace_of(options), options.students), indent=1))

@@ -1,1 +1,1 @@
-"""The output tables, and how they reach folders, object storage and SQL."""
+"""The destinations of the output tables: the work folder, object storage and SQL."""

@@ -8,56 +8,50 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 import sqlalchemy as sa
 
-from pipeline.data.schema import DATE, FLAG, NUMBER, TEXT
+from pipeline.data.schema import DATE, FLAG, NUMBER, TEXT, WHOLE
+from pipeline.erasing import STUDENT_COLUMN
 from pipeline.errors import BadInput, Transient
+from pipeline.outputs.manifest import Manifest
+from pipeline.outputs.registry import OUTPUTS
+from pipeline.outputs.table import COUNT, OutputTable
 from pipeline.publish.folders import Folders
-from pipeline.publish.manifest import Manifest
-from pipeline.publish.tables import COUNT, OUTPUTS
 
 log = logging.getLogger(__name__)
 
 SQL_TYPES: dict[pa.DataType, Any] = {
     TEXT: sa.Text,
     COUNT: sa.Integer,
+    WHOLE: sa.BigInteger,
     NUMBER: sa.Double,
     FLAG: sa.Boolean,
     DATE: sa.Date,
 }
-LOCK_SECONDS = 60
+IDS_AT_A_TIME = 10_000
 
 
-def database(url: str, schema: str) -> "Database":
-    parsed = sa.make_url(url)
-    return SQLite(parsed) if parsed.get_backend_name() == "sqlite" else PostgreSQL(parsed, schema)
+def _sql_table(declared: OutputTable, metadata: sa.MetaData) -> sa.Table:
+    columns = [
+        sa.Column(column.name, SQL_TYPES[column.type], nullable=column.nullable or column.added_later)
+        for column in declared.columns
+    ]
+    key = sa.PrimaryKeyConstraint(*declared.key)
+    return sa.Table(declared.name, metadata, *columns, key, sqlite_with_rowid=False)
 
 
-class Database(ABC):
+class SqlDestination(ABC):
     name: str
 
     def __init__(self, url: sa.URL, schema: str | None, **connect_args: Any) -> None:
         self.schema = schema
         self.engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=connect_args)
         metadata = sa.MetaData(schema=schema)
-        self.tables = {
-            name: sa.Table(
-                name,
-                metadata,
-                *(
-                    sa.Column(field.name, SQL_TYPES[field.type], nullable=field.nullable)
-                    for field in output.schema
-                ),
-                sa.PrimaryKeyConstraint(*output.key),
-                sqlite_with_rowid=False,
-            )
-            for name, output in OUTPUTS.items()
-        }
+        self.tables = {name: _sql_table(declared, metadata) for name, declared in OUTPUTS.items()}
         self.manifest = sa.Table(
             "manifest",
             metadata,
@@ -84,35 +78,77 @@ class Database(ABC):
         """A database holds one run, so there is none to remove."""
         return []
 
-    def forget(self, students: list[str]) -> None:
+    def forget(self, students: list[str], overwrite: bool) -> None:
         with self._writing() as connection:
-            if (held := self._held(connection)) is None:
+            held = self._held(connection)
+            if held is None:
                 return
             rows = dict(held.rows)
-            for name in rows:
-                table = self.tables[name]
-                for start in range(0, len(students) if "student_id" in table.c else 0, 10_000):
-                    named = table.c.student_id.in_(students[start : start + 10_000])
-                    rows[name] -= connection.execute(table.delete().where(named)).rowcount
+            for table in self._personal_tables(connection):
+                deleted = self._delete_students(connection, table, students)
+                if table.name in rows:
+                    rows[table.name] -= deleted
             self._record(connection, held.model_copy(update={"rows": rows}))
-        self._tidy()
+        if overwrite:
+            self._overwrite()
+
+    def _delete_students(self, connection: sa.Connection, table: sa.Table, students: list[str]) -> int:
+        deleted = 0
+        for start in range(0, len(students), IDS_AT_A_TIME):
+            theirs = table.c[STUDENT_COLUMN].in_(students[start : start + IDS_AT_A_TIME])
+            deleted += connection.execute(table.delete().where(theirs)).rowcount
+            # A trigger or a row security policy can turn a delete into nothing.
+            if connection.scalar(sa.select(sa.func.count()).select_from(table).where(theirs)):
+                raise Transient(f"{table.name} still holds the students after their rows were deleted")
+        return deleted
+
+    def _personal_tables(self, connection: sa.Connection) -> list[sa.Table]:
+        present = self._present(connection)
+        return [
+            table for table in self.tables.values() if table.name in present and STUDENT_COLUMN in table.c
+        ]
 
     def _replace(self, connection: sa.Connection, run: Manifest, source: Folders, first: bool) -> None:
         present = self._present(connection)
         for name, table in self.tables.items():
             if name in present:
-                if first and connection.scalar(sa.select(1).select_from(table).limit(1)):
-                    raise BadInput(
-                        f"{name} holds rows that nextterm did not write. Move it, or publish elsewhere"
-                    )
+                self._check_ours(connection, table, first)
+                self._add_missing_columns(connection, table)
                 connection.execute(table.delete())
             elif name in run.rows:
-                table.create(connection)
+                self._create(connection, table)
             if name in run.rows:
-                self._load(connection, table, source.batches(run.run_id, name))
+                columns = source.store.read_footer(f"runs/{run.run_id}/{name}.parquet").schema.names
+                self._load(connection, table, columns, source.batches(run.run_id, name))
         if self.manifest.name not in present:
             self.manifest.create(connection)
         self._record(connection, run)
+
+    def _check_ours(self, connection: sa.Connection, table: sa.Table, first: bool) -> None:
+        """A table is someone else's if it was filled before our first run, or has other columns."""
+        names = self._columns_of(connection, table)
+        has_other_columns = not {column.name for column in table.primary_key} | {"run_id"} <= names
+        if has_other_columns or (first and connection.scalar(sa.select(1).select_from(table).limit(1))):
+            raise BadInput(
+                f"{table.name} holds rows that nextterm did not write. Move it, or publish elsewhere"
+            )
+
+    def _add_missing_columns(self, connection: sa.Connection, table: sa.Table) -> None:
+        """A table that an earlier release made gains today's columns in place, so views and grants stay."""
+        present = self._columns_of(connection, table)
+        for column in table.columns:
+            if column.name not in present:
+                definition = sa.schema.CreateColumn(column).compile(connection)
+                connection.exec_driver_sql(f"ALTER TABLE {self._quoted(table)} ADD COLUMN {definition}")
+
+    def _columns_of(self, connection: sa.Connection, table: sa.Table) -> set[str]:
+        return {column["name"] for column in sa.inspect(connection).get_columns(table.name, self.schema)}
+
+    def _create(self, connection: sa.Connection, table: sa.Table) -> None:
+        table.create(connection)
+
+    def _quoted(self, table: sa.Table) -> str:
+        return self.engine.dialect.identifier_preparer.format_table(table)
 
     def _record(self, connection: sa.Connection, run: Manifest) -> None:
         connection.execute(self.manifest.delete())
@@ -154,91 +190,17 @@ class Database(ABC):
 
     @abstractmethod
     def _load(
-        self, connection: sa.Connection, table: sa.Table, batches: Iterable[pa.RecordBatch]
+        self,
+        connection: sa.Connection,
+        table: sa.Table,
+        columns: list[str],
+        batches: Iterable[pa.RecordBatch],
     ) -> None: ...
 
     @abstractmethod
     def _tidy(self) -> None:
         """Free the space of deleted rows."""
 
-
-class PostgreSQL(Database):
-    def __init__(self, url: sa.URL, schema: str) -> None:
-        # Without these, a server that vanishes keeps a run waiting for hours.
-        patience = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "300000"}
-        url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
-        super().__init__(url, schema, client_encoding="utf8", prepare_threshold=None)
-        self.name = f"PostgreSQL {url.host or ''}/{url.database or ''}, schema {schema}"
-
-    def _begin(self, connection: sa.Connection) -> None:
-        # A snapshot taken before the lock is won would miss the previous writer's rows.
-        connection.execution_options(isolation_level="READ COMMITTED")
-        connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
-        connection.execute(
-            sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"nextterm {self.schema}")))
-        )
-        # IF NOT EXISTS would need the right to create a schema even where there is one.
-        if self.schema and not sa.inspect(connection).has_schema(self.schema):
-            connection.execute(sa.schema.CreateSchema(self.schema))
-
-    def _load(self, connection: sa.Connection, table: sa.Table, batches: Iterable[pa.RecordBatch]) -> None:
-        from psycopg.sql import SQL, Identifier
-
-        columns = SQL(", ").join(map(Identifier, table.c.keys()))
-        statement = SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(
-            Identifier(str(self.schema), table.name), columns
-        )
-        driver: Any = connection.connection.driver_connection
-        with driver.cursor().copy(statement) as copy:
-            for batch in batches:
-                # Arrow quotes all text and no null, which is how COPY tells an empty string from a null.
-                text = pa.BufferOutputStream()
-                pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
-                copy.write(memoryview(text.getvalue()))
-
-    def _tidy(self) -> None:
-        with self._connected() as connection:
-            connection.execution_options(isolation_level="AUTOCOMMIT")
-            for name in self.tables.keys() & self._present(connection):
-                table = connection.dialect.identifier_preparer.format_table(self.tables[name])
-                # Truncating the file would lock readers out, and the next run fills it again anyway.
-                connection.exec_driver_sql(f"VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) {table}")
-
-
-class SQLite(Database):
-    def __init__(self, url: sa.URL) -> None:
-        self.file = Path(str(url.database)).expanduser().absolute()
-        own = sa.URL.create("sqlite", database=str(self.file))
-        super().__init__(own, None, timeout=LOCK_SECONDS, isolation_level=None)
-        self.name = f"SQLite {self.file}"
-
-    def current(self) -> Manifest | None:
-        return super().current() if self.file.exists() else None
-
-    @contextmanager
-    def _writing(self) -> Iterator[sa.Connection]:
-        if not self.file.exists():
-            self.file.parent.mkdir(parents=True, exist_ok=True)
-            self.file.touch(0o640)
-        with super()._writing() as connection:
-            yield connection
-
-    def _begin(self, connection: sa.Connection) -> None:
-        # Only with a write-ahead log do readers carry on during a load. Without secure_delete, an earlier
-        # run's rows would outlive `forget` in free pages.
-        for statement in ("PRAGMA journal_mode = WAL", "PRAGMA secure_delete = ON", "BEGIN IMMEDIATE"):
-            connection.exec_driver_sql(statement).close()
-
-    def _load(self, connection: sa.Connection, table: sa.Table, batches: Iterable[pa.RecordBatch]) -> None:
-        insert = str(table.insert().compile(connection))
-        for batch in batches:
-            columns = (column.cast(TEXT) if column.type == DATE else column for column in batch.columns)
-            connection.exec_driver_sql(
-                insert, list(zip(*(column.to_pylist() for column in columns), strict=True))
-            )
-
-    def _tidy(self) -> None:
-        with self._connected() as connection:
-            connection.exec_driver_sql("PRAGMA busy_timeout = 1000").close()
-            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                raise Transient("a reader's open transaction still holds deleted rows")
+    @abstractmethod
+    def _overwrite(self) -> None:
+        """Leave no trace of deleted rows in the database's files."""

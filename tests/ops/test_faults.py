@@ -14,8 +14,10 @@ import psycopg
 import pytest
 from distributed import Client
 
+from pipeline.runs.run import published_run
+from pipeline.runs.table import STAGES
+from pipeline.runs.workspace import Workspace
 from pipeline.settings import load
-from pipeline.stages.night import STAGES_OF_A_RUN, Night
 from tests.nights import AS_OF, NEXTTERM, nextterm
 from tests.ops.reader import polling
 from tests.publish.runs import read_folders, read_sql
@@ -59,8 +61,8 @@ class Site:
         return [lambda: read_sql(self.sql), *(lambda url=url: read_folders(url) for url in folders)]
 
     @property
-    def night(self):
-        return Night(load(workdir=str(self.workdir)))
+    def workspace(self):
+        return Workspace(load(workdir=str(self.workdir)))
 
 
 @pytest.fixture(scope="module")
@@ -80,15 +82,15 @@ def published(stack, secrets, tmp_path_factory):
 @pytest.fixture
 def site(published, undisturbed):
     """Reads throughout the test, which must end by publishing one new run."""
-    before = published.night.publisher.current().run_id
+    before = published.workspace.publisher.current().run_id
     with polling(*published.reads) as seen:
         yield published
-    night = published.night.published
+    night = published_run(published.workspace)
     assert seen - {before} == {night.run_id}
     for read in published.reads:
         manifest, tables = read()
         assert (manifest["run_id"], lists_of(tables)) == (night.run_id, undisturbed)
-    tracker = night.tracker
+    tracker = night.workspace.tracker
     champion = tracker.client.get_model_version_by_alias("faults-course", "champion")
     assert str(champion.version) == manifest["targets"]["course"]["model_version"]
     versions = tracker.client.search_model_versions("name = 'faults-course'")
@@ -100,14 +102,15 @@ def site(published, undisturbed):
 
 def test_sigkill_in_every_stage_and_at_every_step_of_publishing(site):
     site.clear_cache()
-    struck = site.strike("kill", *STAGES_OF_A_RUN)
+    struck = site.strike("kill", *STAGES)
     for stage in ("walks", "embedding", "transe", "similarity"):
         assert any(f"/cache/{stage}/" in step for step in struck[stage])
     expected = {
-        "extract": ["plan.json"],
+        "extract": ["Extracted"],
         "evaluate": ["/cache/judgement/", "log-batch"],
         "register": ["model-versions/create", "model-versions/set-tag"],
-        "publish": ["kill/manifest.json", "tables/current", "copy/current", "commit", "alias #1", "alias #2"],
+        "tables": ["kill/manifest.json"],
+        "publish": ["tables/current", "copy/current", "commit", "alias #1", "alias #2"],
     }
     for stage, steps in expected.items():
         assert not [step for step in steps if step not in "\n".join(struck[stage])]
@@ -116,8 +119,8 @@ def test_sigkill_in_every_stage_and_at_every_step_of_publishing(site):
 def test_a_full_disk(site):
     assert site.strike("fill", "extract")["extract"]
     site("stage", "evaluate", "--run-id", "fill")
-    struck = site.strike("fill", "register", "publish")
-    assert any("course_recommendations" in step for step in struck["publish"])
+    struck = site.strike("fill", "register", "tables", "publish")
+    assert any("course_recommendations" in step for step in struck["tables"])
 
 
 def test_a_killed_dask_worker(site, stack):
@@ -155,7 +158,7 @@ def test_dropped_database_connections(site, stack):
         assert (run.returncode, "Traceback" in log) == (1, False), log
         site.secrets.absent_from("the log", log)
 
-    drop(site.night.settings.source, "LOCK enrollments", "extract")
+    drop(site.workspace.settings.source, "LOCK enrollments", "extract")
     for stage in ("extract", "evaluate", "register"):
         site("stage", stage, "--run-id", "dropped")
     drop(site.sql, "LOCK nextterm.manifest IN EXCLUSIVE MODE", "publish")
@@ -164,13 +167,13 @@ def test_dropped_database_connections(site, stack):
 
 
 def test_mlflow_down(site, stack):
-    before = site.night.publisher.current()
+    before = site.workspace.publisher.current()
     for stage in ("extract", "evaluate", "register"):
         site("stage", stage, "--run-id", "down")
     stack.processes.stop("mlflow")
     try:
         assert "MLflow at" in site("stage", "publish", "--run-id", "down", status=1).stderr
-        assert site.night.publisher.current() == before
+        assert site.workspace.publisher.current() == before
         assert "failed in publish" in nextterm("status", "--workdir", site.workdir).stdout
     finally:
         stack.start("mlflow")

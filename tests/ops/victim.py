@@ -22,7 +22,7 @@ FAULTS = {
     "fill": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
 }
 # Loaded once here, so that a try costs a fork.
-SLOW = """pipeline.tracking.runs pipeline.tracking.registry pipeline.stages.publish pipeline.stages.training
+SLOW = """pipeline.tracking.runs pipeline.tracking.registry pipeline.runs.stages.tables pipeline.runs.stages.fit
 pipeline.cli.nights mlflow.pyfunc matplotlib.figure dask.threaded lightgbm sklearn.feature_extraction.text"""
 
 
@@ -30,16 +30,18 @@ def watch(stage, struck, tell, fault):
     counts, armed = Counter(), [True]
 
     def step(name):
-        name = re.sub(r"[0-9a-f]{24,}", "*", name)
+        name = re.sub(r"[0-9a-f]{24,}|\d{9}~|~[0-9a-f]{6}\.", "*", name)
         counts[name] += 1
         # Elsewhere, a step that repeats is struck only the first time.
-        name += f" #{counts[name]}" * (stage == "publish")
+        name += f" #{counts[name]}" * (stage in ("tables", "publish") and "journal" not in name)
         if name not in struck and armed and armed.pop():
             os.write(tell, name.encode())
             fault()
 
     def audit(event, arguments):
-        if event in ("os.rename", "os.symlink") and re.search("/(store|tables|copy)/", str(arguments[1])):
+        if event in ("os.rename", "os.symlink") and re.search(
+            "/(store|tables|copy|journal|baselines)/", str(arguments[1])
+        ):
             step(f"{event} {arguments[1]}")
         elif event == "http.client.send" and isinstance(arguments[1], bytes):
             call = re.match(rb"POST \S+", arguments[1])

@@ -12,12 +12,12 @@ import sqlalchemy as sa
 
 from pipeline.publish.config import Publishing
 from pipeline.publish.publisher import Publisher
-from tests.publish.runs import publish, read_folders, read_sql, student, students_in, whole
+from tests.publish.runs import publish, read_folders, read_sql, student, students_in, switch, whole
 
 GONE = student(3)
 ACTIONS = {
     "publish": lambda publisher: publish(publisher, "d", targets=["course"]),
-    "prune": lambda publisher: publisher.prune(),
+    "prune": lambda publisher: publisher.prune(["b"]),
     "forget": lambda publisher: publisher.forget([GONE]),
 }
 
@@ -58,7 +58,7 @@ def main(name, root):
         publish(publisher, run_id, targets=["course"])
     shutil.copytree(live, saved, symlinks=True)
     ACTIONS[name](publisher)
-    undisturbed = [tables for _, tables in views()], files(), publisher.history()
+    undisturbed = [tables for _, tables in views()], files()
 
     for step in itertools.count():
         shutil.rmtree(live)
@@ -72,14 +72,16 @@ def main(name, root):
                 assert whole((manifest, tables)) in "cd"
         for run in publisher.runs():
             assert all(len(publisher.read(run.run_id, table)) for table in run.rows)
-        if publisher.erasing():
-            publisher.switch("a")
+        if len(publisher.pending_erasure().ids):
+            switch(publisher, "a")
             assert not any(GONE in students_in(tables) for _, tables in views())
-            publisher.switch("c")
-        ACTIONS[name](publisher)
+            switch(publisher, "c")
+        if name == "publish" and publisher.manifest("d"):
+            switch(publisher, "d")
+        else:
+            ACTIONS[name](publisher)
         assert all(whole(view) for view in views())
-        assert ([tables for _, tables in views()], files()) == undisturbed[:2]
-        assert name == "forget" or publisher.history() == undisturbed[2]
+        assert ([tables for _, tables in views()], files()) == undisturbed
         assert name != "forget" or not any(
             GONE.encode() in file.read_bytes() for file in live.rglob("*") if file.is_file()
         )

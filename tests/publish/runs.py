@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
-from pipeline.publish.manifest import Manifest
-from pipeline.publish.tables import OUTPUTS
+from pipeline.outputs.manifest import Manifest
+from pipeline.outputs.registry import OUTPUTS
 
 AS_OF = date(2026, 10, 1)
 AWKWARD = ["", 'a "b", c\r\nd', "\\.", "\\N", "NULL", "数据结构 100%", "'; DROP TABLE manifest; --"]
@@ -43,6 +43,8 @@ def make_run(run_id, students=6, targets=("course", "activity")):
                 "because_of": [None, "NA", ""][rank - 1],
                 "conditional": rank == 2,
                 "as_of": AS_OF,
+                "first_listed": AS_OF,
+                "crowded": False,
                 **served,
             }
             for number in range(1, students)
@@ -70,10 +72,18 @@ def make_run(run_id, students=6, targets=("course", "activity")):
     }
 
 
+def write(publisher, run_id, **options):
+    return publisher.write(*make_run(run_id, **options), {})
+
+
+def switch(publisher, run_id):
+    publisher.switch(publisher.check_whole(run_id))
+
+
 def publish(publisher, run_id, **options):
     manifest, tables = make_run(run_id, **options)
     publisher.write(manifest, tables, {"report.html": b"<p>A report</p>"})
-    publisher.switch(run_id)
+    switch(publisher, run_id)
     return tables
 
 

@@ -5,15 +5,15 @@ from threading import Event
 
 import pytest
 
-from tests.publish.runs import make_run, publish, student, students_in, whole
+from tests.publish.runs import publish, student, students_in, switch, whole, write
 
 
 def test_a_run_arrives_unchanged_and_only_when_switched(site):
     publisher = site.publisher()
     assert [(held.run_id, held.problem) for held in publisher.status()][-1] == (None, None)
     tables = publish(publisher, "a")
-    publisher.write(*make_run("backfill"))
-    publisher.switch("a")
+    write(publisher, "backfill")
+    switch(publisher, "a")
     assert site.read()[1] == tables
     assert {(held.run_id, held.problem) for held in publisher.status()} == {("a", None)}
 
@@ -33,9 +33,9 @@ def test_a_polling_reader_sees_only_whole_runs(site):
     with ThreadPoolExecutor() as pool:
         reader = pool.submit(poll)
         try:
-            publisher.write(*make_run("b", students=400, targets=["course", "major"]))
+            write(publisher, "b", students=400, targets=["course", "major"])
             for run_id in "baba":
-                publisher.switch(run_id)
+                switch(publisher, run_id)
                 while run_id not in seen and not done.is_set():
                     looked.wait(0.05)
                     looked.clear()
@@ -53,7 +53,7 @@ def test_forgetting_reaches_every_run_and_outlasts_a_rollback(site):
     for run_id in "ba":
         assert whole(site.read()) == run_id
         assert students_in(site.read()[1]) == everyone - gone
-        publisher.switch("a")
+        switch(publisher, "a")
     for file in site.workdir.parent.rglob("*"):
         assert not file.is_file() or student(3).encode() not in file.read_bytes(), file
 

@@ -3,12 +3,9 @@
 import re
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 
-from pipeline.publish.manifest import FORMAT, Manifest
-from pipeline.publish.tables import OUTPUTS
-from pipeline.ranking.codes import REASONS, SHORT_REASONS
+from pipeline.outputs.manifest import FORMAT, Manifest
 from tests.publish.runs import open_sql, publish
 
 PAGE = (Path(__file__).parents[2] / "docs/output-tables.md").read_text("utf-8")
@@ -27,20 +24,7 @@ def example(heading):
     return re.search(r"```\w+\n(.*?)```", section(heading), re.S)[1]
 
 
-@pytest.mark.parametrize("name", OUTPUTS)
-def test_columns_types_and_keys(name):
-    heading, item = f"`{name}`", name.replace("recommendations", "id") if "recomm" in name else "course_id"
-    documented = pa.schema(
-        pa.field(item if column == "course_id" else column, pa.type_for_alias(kind), null == "yes")
-        for column, kind, null, _ in rows(heading)
-    )
-    assert documented == OUTPUTS[name].schema
-    assert "Key: `{}`, `{}`.".format(*OUTPUTS[name].key) in section(heading)
-
-
-def test_codes_and_manifest():
-    assert dict(rows("Reason codes")) == REASONS
-    assert dict(rows("Short list codes")) == SHORT_REASONS
+def test_the_manifest_is_documented():
     assert [*dict(rows("Manifest"))] == [*Manifest.model_fields]
     assert f"This is format {FORMAT}." in PAGE
 

@@ -10,7 +10,7 @@ from pipeline.errors import Transient
 from pipeline.publish.config import Publishing
 from pipeline.publish.publisher import Publisher
 from pipeline.store import Store
-from tests.publish.runs import publish, read_folders, whole
+from tests.publish.runs import publish, read_folders, switch, whole
 
 
 def test_sigkill_before_any_write_leaves_whole_runs_and_a_retry_ends_the_same(tmp_path, pytestconfig):
@@ -23,7 +23,7 @@ def test_sigkill_before_any_write_leaves_whole_runs_and_a_retry_ends_the_same(tm
     assert all(int(count) >= 5 for count in kills.values())
 
 
-@pytest.mark.parametrize("room", range(7))  # Four tables, the report, the manifest and the history.
+@pytest.mark.parametrize("room", range(6))  # Four tables, the report and the manifest.
 def test_a_disk_that_fills_at_any_file_leaves_the_old_run(tmp_path, monkeypatch, room):
     publisher, files = Publisher(tmp_path, Publishing()), itertools.count()
     publish(publisher, "a")
@@ -32,7 +32,7 @@ def test_a_disk_that_fills_at_any_file_leaves_the_old_run(tmp_path, monkeypatch,
         if next(files) >= room:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    with monkeypatch.context() as patch, pytest.raises(Transient, match="No space left"):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):
         patch.setattr(os, "fsync", fsync)
         publish(publisher, "b")
     assert whole(read_folders(tmp_path / "tables")) == "a"
@@ -56,5 +56,5 @@ def test_an_upload_cut_short_at_any_object_leaves_the_old_run(site, monkeypatch)
             patch.setattr(Store, "writing", cut)
             publish(publisher, "b", targets=["course"])
         assert whole(site.read()) == "a"
-    publisher.switch("b")
+    switch(publisher, "b")
     assert whole(site.read()) == "b"

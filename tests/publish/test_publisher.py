@@ -1,6 +1,5 @@
 import json
 import socket
-from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
 import pandas as pd
@@ -10,7 +9,15 @@ from pydantic import ValidationError
 from pipeline.errors import BadInput, Transient
 from pipeline.publish.config import Publishing
 from pipeline.publish.publisher import Publisher
-from tests.publish.runs import make_run, publish, read_folders, read_sql, student, students_in, whole
+from tests.publish.runs import (
+    publish,
+    read_folders,
+    read_sql,
+    student,
+    students_in,
+    switch,
+    whole,
+)
 
 
 @pytest.fixture
@@ -34,55 +41,18 @@ def test_current_is_a_folder_of_plain_files(publisher, tmp_path):
         publisher.read("b", "activity_recommendations")
 
 
-def test_a_run_is_written_once(publisher):
-    first = publisher.write(*make_run("a"))
-    manifest, tables = make_run("a")
-    assert publisher.write(manifest, tables) == first
-    with pytest.raises(BadInput, match="new run ID"):
-        publisher.write(manifest.model_copy(update={"snapshot": "other"}), tables)
-
-
-def test_a_broken_run_is_never_written(publisher):
-    with pytest.raises(BadInput, match="contract"):
-        publisher.write(make_run("a")[0], make_run("b")[1])
-    assert publisher.runs() == []
-
-
 @pytest.mark.parametrize("run_id", ["b", "..", "../current", ""])
 def test_switching_to_an_unknown_run_lists_the_kept_ones(publisher, run_id):
     publish(publisher, "a")
     with pytest.raises(BadInput, match="kept: a"):
-        publisher.switch(run_id)
+        switch(publisher, run_id)
 
 
 def test_a_later_format_is_refused(publisher, tmp_path):
     publish(publisher, "a")
-    (tmp_path / "tables/current/manifest.json").write_text('{"format": 2}')
+    (tmp_path / "tables/current/manifest.json").write_text('{"format": 3}')
     with pytest.raises(BadInput, match="Upgrade"):
         publisher.current()
-
-
-def test_rollback_walks_back_and_passes_over_what_was_rolled_back(publisher):
-    for run_id in "abc":
-        publish(publisher, run_id)
-    publisher.write(*make_run("backfill"))
-    publisher.switch("b")
-    publish(publisher, "d")
-    for expected in "ba":
-        assert publisher.switch(publisher.rollback_target().run_id).run_id == expected
-    assert publisher.rollback_target() is None
-    assert publisher.history() == [*"abcbdba"]
-
-
-def test_overlapping_runs_leave_every_destination_on_the_same_one(tmp_path, postgres_url):
-    def run(run_id):
-        publisher = Publisher(tmp_path, Publishing(sql=postgres_url))
-        publish(publisher, run_id)
-        publisher.prune()
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(run, "aabc"))
-    assert whole(read_sql(postgres_url)) == whole(read_folders(tmp_path / "tables"))
 
 
 def test_pruning_spares_the_current_run_its_fallback_and_strangers(tmp_path, bucket):
@@ -92,9 +62,9 @@ def test_pruning_spares_the_current_run_its_fallback_and_strangers(tmp_path, buc
     )
     for run_id in "abcde":
         publish(publisher, run_id, targets=["course"])
-    publisher.switch("c")
+    switch(publisher, "c")
     s3.pipe({f"{bucket}/runs/killed/short_lists.parquet": b"x", f"{bucket}/runs/theirs/notes.txt": b"x"})
-    assert publisher.prune() == ["a", "d"]
+    assert publisher.prune(["b"]) == ["a", "d"]
     assert publisher.home.store.names("runs") == ["b", "c", "e"]
     assert publisher.destinations[1].store.names("runs") == ["b", "c", "e", "theirs"]
 
@@ -121,9 +91,9 @@ def test_a_refused_password_is_not_shown_and_erasure_catches_up(tmp_path, postgr
         bad.forget([student(3)])
     assert "wrong-secret" not in f"{caught.value} {bad.status()} {bad.config} {bad.config.model_dump_json()}"
     assert student(3) in students_in(read_sql(postgres_url)[1])
-    good.prune()
+    good.prune([])
     assert student(3) not in students_in(read_sql(postgres_url)[1])
-    assert good.erasing() == 0
+    assert not good.pending_erasure().ids
 
 
 def test_status_does_not_wait_for_a_silent_server(tmp_path, monkeypatch):

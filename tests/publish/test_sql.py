@@ -4,7 +4,7 @@ import pytest
 import sqlalchemy as sa
 
 from pipeline.errors import Transient
-from tests.publish.runs import make_run, open_sql, publish, read_open, student, whole
+from tests.publish.runs import open_sql, publish, read_open, student, switch, whole, write
 
 both = pytest.mark.parametrize("site", ["sqlite", "postgresql"], indirect=True)
 postgresql = pytest.mark.parametrize("site", ["postgresql"], indirect=True)
@@ -82,9 +82,9 @@ def test_a_role_with_only_its_own_schema_publishes_and_grants_survive(site):
 def test_tables_stop_growing(site):
     publisher, sizes = site.publisher(), []
     for run_id in "ab":
-        publisher.write(*make_run(run_id, students=1000, targets=["course"]))
+        write(publisher, run_id, students=1000, targets=["course"])
     for run_id in "abababab":
-        publisher.switch(run_id)
+        switch(publisher, run_id)
         sizes += execute(site, "SELECT pg_total_relation_size('course_recommendations')")[0]
     assert sizes[-1] < 2.5 * sizes[0]
 
@@ -112,7 +112,7 @@ def test_erasure_is_not_done_while_a_reader_keeps_the_old_pages(site):
         read_open(reader)
         with pytest.raises(Transient, match="open transaction"):
             publisher.forget([student(3)])
-    assert publisher.erasing() == 1
+    assert len(publisher.pending_erasure().ids) == 1
 
 
 @postgresql

@@ -8,8 +8,9 @@ import pytest
 from filelock import FileLock
 
 from pipeline.cli import main
+from pipeline.runs.run import published_run
+from pipeline.runs.workspace import Workspace
 from pipeline.settings import load
-from pipeline.stages.night import Night
 from tests.nights import AS_OF
 from tests.tiny import change_source, current_lists, write_site
 
@@ -47,7 +48,10 @@ class Site:
 
     def new_day(self):
         self.changes += 1
-        change_source(self.workdir, f"DELETE FROM enrollments WHERE rowid % 100 = {self.changes}")
+        change_source(
+            self.workdir,
+            f"UPDATE enrollments SET grade = 'A' WHERE grade = 'B' AND rowid % 20 = {self.changes}",
+        )
 
     def status(self):
         return json.loads(self("status", "--json").out)
@@ -61,16 +65,20 @@ class Site:
 
     def nights(self):
         """MLflow's parent runs, oldest first."""
-        runs = self.mlflow.search_runs([self.night.tracker.experiment], order_by=["start_time"])
+        runs = self.mlflow.search_runs([self.workspace.tracker.experiment], order_by=["start_time"])
         return [run for run in runs if "run_id" in run.data.tags]
 
     @property
-    def night(self):
-        return Night(load(workdir=str(self.workdir)))
+    def workspace(self):
+        return Workspace(load(workdir=str(self.workdir)))
+
+    @property
+    def published(self):
+        return published_run(self.workspace)
 
     @property
     def current(self):
-        return self.night.publisher.current()
+        return self.workspace.publisher.current()
 
     @property
     def served(self):
@@ -78,7 +86,7 @@ class Site:
 
     @property
     def mlflow(self):
-        return self.night.tracker.client
+        return self.workspace.tracker.client
 
     @property
     def champion(self):
@@ -92,7 +100,7 @@ def template(tmp_path_factory, worker_id):
     workdir = (root if worker_id == "master" else root.parent) / "tiny"
     with FileLock(f"{workdir}.lock"):
         if not workdir.exists():
-            assert Night(load(workdir=str(write_site(workdir)))).tracker.client
+            assert Workspace(load(workdir=str(write_site(workdir)))).tracker.client
     return workdir
 
 

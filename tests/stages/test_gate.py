@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.models.ease import Ease
 from pipeline.models.registry import MODELS
-from pipeline.stages.night import Evaluated
+from pipeline.runs.events import Evaluated
 from tests.tiny import CHEAP
 
 RUINED = 13
@@ -34,7 +34,7 @@ def spoil(monkeypatch):
 
 
 def verdict(site):
-    return site.night.published.need(Evaluated).comparisons["course"].verdict
+    return site.published.need(Evaluated).results["course"].verdict
 
 
 def test_a_ruined_challenger_is_rejected_and_the_incumbent_refitted(site, spoil):
@@ -52,7 +52,7 @@ def test_a_ruined_challenger_is_rejected_and_the_incumbent_refitted(site, spoil)
 
 def test_a_better_challenger_is_promoted_and_stays_out_once_rolled_back(site, monkeypatch):
     field = {name: MODELS[name] for name in ("popular", "fkgcf", "ease")}
-    monkeypatch.setattr("pipeline.stages.planning.MODELS", field)
+    monkeypatch.setattr("pipeline.runs.comparisons.MODELS", field)
     # Against a baseline that knows nothing, the real models are clearly better.
     monkeypatch.setattr(MODELS["popular"], "add_scores", lambda self, batch, out: np.negative(out, out))
     site.set(models=CHEAP | {"fkgcf": CHEAP["fkgcf"] | {"alpha": 1, "neighbours": 1}})

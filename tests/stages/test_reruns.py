@@ -5,7 +5,7 @@ import socket
 import pytest
 from filelock import FileLock
 
-from pipeline.stages import locks
+from pipeline.runs import locks
 from tests.nights import AS_OF, nextterm
 from tests.tiny import change_source
 
@@ -24,7 +24,7 @@ def test_reruns_add_nothing_and_a_backfill_moves_nothing(site):
     aliases = site.mlflow.get_registered_model("nextterm-course").aliases
     assert site.run(as_of="2025-10-01") == second
     assert site.mlflow.get_registered_model("nextterm-course").aliases == aliases
-    assert [str(run.as_of) for run in site.night.publisher.runs()][-1] == "2025-10-01"
+    assert [str(run.as_of) for run in site.workspace.publisher.runs()][-1] == "2025-10-01"
     assert site.status()["unfinished_runs"] == []
 
 
@@ -34,8 +34,8 @@ def test_of_two_overlapping_runs_the_later_extract_stays(site):
     site.new_day()
     site.stages("late", "extract")
     assert [(run["run_id"], run["stage"]) for run in site.status()["unfinished_runs"]] == [
-        ("early", "walks"),
-        ("late", "walks"),
+        ("early", "prepare"),
+        ("late", "prepare"),
     ]
     assert site.stages("late", *LATER)["published"]
     assert not site.stages("early", *LATER)["published"]
@@ -46,8 +46,9 @@ def test_bad_input_changes_nothing_and_shows_in_status_and_mlflow(site):
     good, lists = site.run(), site.lists()
     change_source(site.workdir, "DELETE FROM enrollments WHERE rowid % 2 = 0")
     assert (site.run(status=2), site.lists()) == (good, lists)
-    [message] = [line for line in site.printed.err.splitlines() if not line.startswith("Reading")]
+    message = site.status()["unfinished_runs"][0]["failure"]
     assert "--accept-shrink" in message
+    assert site.printed.err.endswith(f"{message}\n")
     assert f"failed in extract: {message}" in site("status").out
     failed = site.nights()[-1]
     assert (failed.info.status, failed.data.tags["failure"]) == ("FAILED", f"extract: {message}")

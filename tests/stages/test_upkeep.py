@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from pipeline.ids import keys
-from pipeline.stages.night import Plan
+from pipeline.runs.events import Prepared
+from pipeline.runs.run import all_runs
 from tests.tiny import change_source
 
 
@@ -53,14 +54,14 @@ def test_rollback_moves_tables_and_champion_once_and_the_bad_fit_stays_out(site,
 
     assert "not kept" in site("rollback", "nope", status=2).err
     site.mlflow.delete_model_version(
-        "nextterm-course", site.night.publisher.manifest(bad).targets["course"].model_version
+        "nextterm-course", site.workspace.publisher.manifest(bad).targets["course"].model_version
     )
     assert "no longer has version" in site("rollback", bad, status=2).err
     assert site.current.run_id == "flying"
 
 
 def test_a_night_does_not_fall_back_on_its_own_mlflow(site, new_site):
-    site.set(mlflow={"tracking_uri": new_site("server").night.tracker.uri})
+    site.set(mlflow={"tracking_uri": new_site("server").workspace.tracker.uri})
     first = site.run()
     site.set(mlflow={})
     assert site.run(status=1) == first
@@ -75,7 +76,7 @@ def test_nights_that_never_publish_are_pruned(site):
     for run in "abcd":
         site.new_day()
         site.stages(run, "extract")
-    assert [run.run_id for run in site.night.runs()] == ["d"]
+    assert [run.run_id for run in all_runs(site.workspace)] == ["d"]
 
 
 def test_forget_reaches_everything_and_lasts(site):
@@ -87,7 +88,7 @@ def test_forget_reaches_everything_and_lasts(site):
     site.run()
     site.stages("flying", "extract", "evaluate")
     before = site.lists()["course_recommendations"]
-    assert traces_of(site, gone) == {"store", "tables", "copy", "out.db", "set-aside"}
+    assert traces_of(site, gone) == {"store", "baselines", "tables", "copy", "out.db", "set-aside"}
 
     for command in (["forget", gone], ["rollback"]):
         assert "NEXTTERM_PUBLISH_SQL" in site(*command, "--set", "publish.sql=null", status=2).err
@@ -114,7 +115,7 @@ def test_forget_reaches_everything_and_lasts(site):
 
 @pytest.mark.ops
 @pytest.mark.parametrize(
-    "step", ["pipeline.publish.publisher.Publisher.forget", "pipeline.stages.erasure._recount"]
+    "step", ["pipeline.publish.publisher.Publisher.forget", "pipeline.runs.erasure._recount_snapshots"]
 )
 def test_the_next_run_completes_an_erasure_that_was_cut_short(site, monkeypatch, step):
     site.run()
@@ -140,10 +141,10 @@ def test_plain_runs_keep_the_disk_bounded_and_rollback_possible(site):
     for _ in range(4):
         site.new_day()
         site.run()
-        counted = [*store.glob("[dems]*/*"), *store.glob("cache/judgement/*"), *store.glob("runs/*")]
+        counted = [*store.glob("[dtms]*/*"), *store.glob("cache/judgement/*"), *store.glob("runs/*")]
         sizes.append((len(counted), len(site.versions()), len(list(site.workdir.rglob("MLmodel")))))
     assert sizes[-1] == sizes[-2]
-    assert sizes[-1][1] == sizes[-1][2] == 2 * len(site.night.publisher.runs())
+    assert sizes[-1][1] == sizes[-1][2] == 2 * len(site.workspace.publisher.runs())
     assert (debris.exists(), foreign.exists()) == (False, True)
     assert site.nights()[0].info.status == "KILLED"
     site("rollback")
@@ -168,7 +169,7 @@ def test_prune_spares_a_run_in_flight(site):
 @pytest.mark.ops
 def test_two_work_folders_share_one_mlflow(new_site):
     ours, theirs = new_site("ours"), new_site("theirs")
-    theirs.set(mlflow={"tracking_uri": ours.night.tracker.uri}, publish={"keep_runs": 1})
+    theirs.set(mlflow={"tracking_uri": ours.workspace.tracker.uri}, publish={"keep_runs": 1})
     ours.stages("same", "extract", "evaluate", "register", "publish")
     theirs.stages("same", "extract", "evaluate", "register")
     assert "mlflow.model_prefix" in theirs("stage", "publish").err
@@ -180,7 +181,7 @@ def test_two_work_folders_share_one_mlflow(new_site):
     theirs.run()
     shutil.rmtree(theirs.workdir / "tables" / "runs" / "same")
     theirs("stage", "prune")
-    assert theirs.night.runs()[0].need(Plan).dataset != ours.night.published.need(Plan).dataset
+    assert all_runs(theirs.workspace)[0].need(Prepared).dataset != ours.published.need(Prepared).dataset
     ours("rollback", "same")
     theirs.run("--set", "mlflow.model_prefix=law")
     assert ours.champion == ours.served.model_version

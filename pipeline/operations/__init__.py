@@ -1,0 +1,1 @@
+"""What an operator does between runs: status, rollback, erasure, questions and trials of settings."""

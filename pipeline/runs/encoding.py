@@ -1,0 +1,70 @@
+"""From a snapshot to what models read: the dataset, who is owed a list, and the rules for the term."""
+
+import logging
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import numpy as np
+
+from pipeline.academics.catalogue import Catalogue, build_catalogue
+from pipeline.academics.recipients import owed_a_list
+from pipeline.data.schema import TARGETS, Tables
+from pipeline.datasets.dataset import Encoded, build_dataset
+from pipeline.datasets.eligibility import term_eligibility
+from pipeline.errors import BadInput
+from pipeline.evaluation.comparison import too_small
+from pipeline.serving.parts import TermRules
+from pipeline.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A snapshot, as a run on one day sees it."""
+
+    settings: Settings
+    tables: Tables
+    as_of: date
+    exported_at: datetime | None
+
+    def encode(self, catalogue: Catalogue | None = None) -> Encoded:
+        """An earlier model's catalogue gives tonight's data in that model's positions."""
+        settings = self.settings
+        catalogue = catalogue or build_catalogue(self.tables, settings.grades, settings.economic_bands)
+        return build_dataset(self.tables, catalogue, self.as_of, settings.term, self.exported_at)
+
+    def students_owed(self, encoded: Encoded) -> np.ndarray:
+        """Their positions in the dataset."""
+        ids = encoded.dataset.students.ids
+        owed = owed_a_list(self.tables, ids, encoded.point_in_time)
+        if len(ids) and not len(owed):
+            raise BadInput("No student is active, so nobody is owed a list. Check students.active.")
+        return owed
+
+    def skipped_targets(self, encoded: Encoded) -> dict[str, str]:
+        """For each target that the source cannot serve, the reason."""
+        reasons = {target: self._why_not(encoded, target) for target in TARGETS}
+        skipped = {target: reason for target, reason in reasons.items() if reason}
+        if len(skipped) == len(TARGETS):
+            lines = "".join(f"\n  {target}: {reason}" for target, reason in skipped.items())
+            raise BadInput(f"No target can run as of {self.as_of}. Export more history.{lines}")
+        for target, reason in skipped.items():
+            log.info("Skipping the %s target: %s.", target, reason)
+        return skipped
+
+    def term_rules(self, encoded: Encoded, target: str) -> TermRules:
+        blocked = self.settings.blocked.get(target, [])  # type: ignore[call-overload]
+        rules = term_eligibility(self.tables, encoded.dataset, target, encoded.term, blocked)
+        return TermRules(rules, encoded.point_in_time, encoded.term, self.settings.top_n)
+
+    def _why_not(self, encoded: Encoded, target: str) -> str | None:
+        interactions = TARGETS[target].interactions
+        has_declared_majors = target == "major" and (encoded.dataset.students.major >= 0).any()
+        if interactions not in self.tables and not has_declared_majors:
+            return f"the source has no {interactions}"
+        return too_small(encoded.dataset, target)
+
+
+def served_targets(skipped: dict[str, str]) -> list[str]:
+    return [target for target in TARGETS if target not in skipped]

@@ -1,0 +1,1 @@
+"""A file for each stage. `runs/table.py` lists them in order."""
