@@ -1,177 +1,161 @@
-"""Courses: a standing core in subjects and levels, and special topics that come and go."""
+"""The curriculum as input tables: what each course is, and who may take it."""
 
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from pipeline.demo.chance import COHORTS, Dice, term_ids
-from pipeline.demo.names import FIELDS, LEVELS, PROGRAMS, THEMES, numbered
+from pipeline.data.schema import LAYOUTS
+from pipeline.demo import names
+from pipeline.demo.curriculum import (
+    ADVANCED,
+    CAPSTONE,
+    MIN_GRADE,
+    MIN_SCORE,
+    NONE,
+    TOPIC_TERMS,
+    WORKSHOP,
+    Course,
+    Curriculum,
+)
 
-TOPIC_TERMS = 8
-MIN_GRADE = "C"
-
-
-class Catalogue(NamedTuple):
-    """Arrays by course, core first and then topics from the oldest. -1 stands for no course."""
-
-    subjects: int
-    core: int
-    number: np.ndarray  # The same on any day, unlike the position.
-    listed: np.ndarray  # False for topics so old that the records no longer show them.
-    subject: np.ndarray
-    level: np.ndarray
-    theme: np.ndarray
-    instructor: np.ndarray
-    offered: np.ndarray  # By term, then course.
-    repeatable: np.ndarray
-    sequel: np.ndarray
-    required: np.ndarray
-    alternative: np.ndarray
-    needs_grade: np.ndarray
-    corequisite: np.ndarray
-    same_as: np.ndarray
+Row = dict[str, Any]
+YEARS = range(1, 6)  # The values of `students.level`. Graduate students are in the fifth.
 
 
-def count_majors(catalogue: Catalogue) -> int:
-    return int(np.clip(catalogue.subjects, 2 * len(PROGRAMS), len(FIELDS)))
+def course_number(course: Course) -> int:
+    """The level in hundreds, and then the place. Special topics all end in 95."""
+    ending = 95 if course.place == NONE else course.place + 1
+    return 100 * (course.level + 1) + ending
 
 
-def plan_catalogue(courses: int, seed: int, terms: np.ndarray) -> Catalogue:
-    each_term = max(1, courses // 120)
-    span = COHORTS + TOPIC_TERMS - 1
-    core = courses - min(span * each_term, courses // 4)
-    subjects = len(PROGRAMS) * max(1, core // 12 // len(PROGRAMS))
-    topics = np.arange((terms[-1] + 1 - span) * each_term, (terms[-1] + 1) * each_term)
-    number = np.concatenate([np.arange(core), core + topics])
-    dice, course = Dice(seed, number), np.arange(len(number))
-    standing = course < core
-
-    subject = np.where(standing, course % subjects, dice.below("subject", subjects))
-    per_level = max(1, round(core / subjects / len(LEVELS)))
-    place = course // subjects
-    level = np.where(standing, np.minimum(place // per_level, 3), 1 + dice.below("level", 2))
-    stride = per_level * subjects
-    required = np.where(standing & (level > 0) & dice.chance("required", 0.55), course - stride, -1)
-    # The alternative is at the same level as the required course, in a neighbouring subject.
-    beside = required - subject + (subject + 1) % subjects
-    alternative = np.where((required >= 0) & dice.chance("alternative", 0.3), beside, -1)
-    laboratory = standing & (place > 0) & (required < 0) & dice.chance("corequisite", 0.15)
-    same_as = np.full(len(course), -1)
-    twins = core - 1 - 2 * np.arange(max(1, subjects // 6))
-    same_as[twins], same_as[twins - 1] = twins - 1, twins
-
-    age = terms[:, None] - (number - core) // each_term
-    in_season = (level == 0) | dice.chance("all year", 0.65) | (terms[:, None] % 2 == dice.below("season", 2))
-    return Catalogue(
-        subjects=subjects,
-        core=core,
-        number=number,
-        listed=standing | (course >= len(course) - (courses - core)),
-        subject=subject,
-        level=level,
-        theme=dice.below("theme", max(len(THEMES) // 2, core // 20)),
-        instructor=subject * 4 + dice.below("instructor", 4),
-        offered=np.where(standing, in_season, (age >= 0) & (age < TOPIC_TERMS)),
-        repeatable=standing & (course % 37 == 11),
-        sequel=np.where(course + stride < core, course + stride, -1),
-        required=required,
-        alternative=alternative,
-        needs_grade=dice.chance("needs grade", 0.3),
-        corequisite=np.where(laboratory, course - subjects, -1),
-        same_as=same_as,
-    )
+def course_ids(curriculum: Curriculum) -> list[str]:
+    """Each course's ID, by position."""
+    ids = []
+    for course in curriculum.courses:
+        code = names.subject_code(course.subject)
+        if course.place == NONE:
+            ids.append(f"{code}-T{course.serial % (10 * len(curriculum.courses))}")
+        else:
+            ids.append(f"{code}-{course_number(course)}")
+    return ids
 
 
-def course_ids(catalogue: Catalogue) -> pa.Array:
-    codes = [FIELDS[subject % len(FIELDS)][0] for subject in catalogue.subject]
-    serials = catalogue.number.copy()
-    serials[catalogue.core :] %= 10 * len(serials)
-    return pa.array(
-        f"{code}-{level + 1}{serial:02}" if course < catalogue.core else f"{code}-T{serial}"
-        for course, (code, level, serial) in enumerate(zip(codes, catalogue.level, serials, strict=True))
-    )
+def tables_of(rows: dict[str, list[Row]]) -> dict[str, pa.Table]:
+    """Input tables from plain rows, which may leave out their empty cells."""
+    return {name: pa.Table.from_pylist(part, LAYOUTS[name].schema) for name, part in rows.items()}
 
 
-def major_ids(catalogue: Catalogue) -> pa.Array:
-    return pa.array([f"M-{field[0]}" for field in FIELDS[: count_majors(catalogue)]])
-
-
-def catalogue_tables(catalogue: Catalogue, seed: int, terms: np.ndarray) -> dict[str, pa.Table]:
-    ids, majors, listed = course_ids(catalogue), major_ids(catalogue), catalogue.listed
-    dice = Dice(seed, catalogue.number)
-    themes = [numbered(THEMES[theme % len(THEMES)], theme // len(THEMES)) for theme in catalogue.theme]
-    courses = pa.Table.from_pylist([_describe(catalogue, *pair) for pair in enumerate(themes)])
-    for name, column in {
-        "course_id": ids,
-        "hours": np.array([16.0, 32, 32, 48, 48, 64])[dice.below("hours", 6)],
-        "active": catalogue.offered[-2:].any(axis=0),
-        "repeatable": catalogue.repeatable,
-    }.items():
-        courses = courses.append_column(name, pa.array(column))
-
-    term, offered = np.nonzero(catalogue.offered & listed)
-    seats = np.where(dice.chance(f"full {terms[-1]}", 0.07), 0, 1 + dice.below(f"seats {terms[-1]}", 40))
-    twins = np.flatnonzero(catalogue.same_as > np.arange(len(ids)))
-    major, counted = np.nonzero(
-        catalogue.subject[: catalogue.core] == np.arange(len(majors))[:, None] % catalogue.subjects
-    )
-    tags = {"course_id": ids, "relation": ["theme"] * len(ids), "value": themes}
-    teaching = {"course_id": ids, "instructor_id": [f"I{teacher:05}" for teacher in catalogue.instructor]}
-    return {
-        "courses": courses.filter(listed),
-        "course_instructors": pa.table(teaching).filter(listed),
-        "course_tags": pa.table(tags).filter(listed),
-        "offerings": pa.table(
-            {
-                "course_id": ids.take(offered),
-                "term_id": term_ids(terms).take(term),
-                "seats_left": pa.array(seats[offered], mask=term < len(terms) - 1),
-            }
-        ),
-        "prerequisites": _prerequisites(catalogue, ids),
-        "equivalences": pa.table(
-            {"course_id": ids.take(twins), "same_as_course_id": ids.take(catalogue.same_as[twins])}
-        ),
-        "majors": pa.table(
-            {
-                "major_id": majors,
-                "title": [field[1] for field in FIELDS[: len(majors)]],
-                "active": [True] * len(majors),
-            }
-        ),
-        "requirements": pa.table({"major_id": majors.take(major), "course_id": ids.take(counted)}),
-    }
-
-
-def _describe(catalogue: Catalogue, course: int, theme: str) -> dict[str, str]:
-    # Cross-listed courses are one course under two codes, so they share their wording.
-    original = max(course, catalogue.same_as[course])
-    _, field, *topics = FIELDS[catalogue.subject[original] % len(FIELDS)]
-    topic = topics[catalogue.number[original] // catalogue.subjects % len(topics)]
-    kind = LEVELS[catalogue.level[original]] if course < catalogue.core else "Special Topics in"
-    repeat, own = divmod(int(catalogue.subject[course]), len(FIELDS))
-    return {
-        "title": f"{kind} {topic}" if catalogue.same_as[course] >= 0 else f"{kind} {topic}: {theme}",
-        "description": f"{topic} for students of {field.lower()}, with cases from {theme.lower()}.",
-        "subject": numbered(FIELDS[own][1], repeat),
-        "department": f"School of {PROGRAMS[own % len(PROGRAMS)]}",
-        "level": str(100 * (catalogue.level[course] + 1)),
-    }
-
-
-def _prerequisites(catalogue: Catalogue, ids: pa.Array) -> pa.Table:
-    rules = np.stack([catalogue.required, catalogue.alternative, catalogue.corequisite], axis=1)
-    course, rule = np.nonzero(rules >= 0)
-    concurrent = rule == 2
-    return pa.table(
-        {
-            "course_id": ids.take(course),
-            "required_course_id": ids.take(rules[course, rule]),
-            "group": pa.array(np.full(len(course), "1"), mask=catalogue.alternative[course] < 0),
-            "min_grade": pa.array(
-                np.full(len(course), MIN_GRADE), mask=concurrent | ~catalogue.needs_grade[course]
-            ),
-            "concurrent": concurrent,
+def catalogue_tables(curriculum: Curriculum, coming_term: int) -> dict[str, pa.Table]:
+    """`courses`, and every table that has rows for a course alone."""
+    ids = course_ids(curriculum)
+    rows: dict[str, list[Row]] = {}
+    for position, course in enumerate(curriculum.courses):
+        own_rows = {
+            "courses": [_description(position, curriculum, coming_term)],
+            "course_instructors": [{"instructor_id": f"I{course.instructor:05}"}],
+            "course_tags": _tags(course),
+            "prerequisites": _prerequisites(course, ids),
+            "restrictions": _restrictions(course, curriculum),
+            "antirequisites": _antirequisites(course, ids),
+            "equivalences": _equivalences(position, curriculum, ids),
         }
-    )
+        for name, part in own_rows.items():
+            rows.setdefault(name, []).extend({"course_id": ids[position]} | row for row in part)
+    return tables_of(rows)
+
+
+def _theme(course: Course) -> str:
+    repeat, theme = divmod(course.theme, len(names.THEMES))
+    return names.numbered(names.THEMES[theme], repeat)
+
+
+def _description(position: int, curriculum: Curriculum, coming_term: int) -> Row:
+    course = curriculum.courses[position]
+    # Cross-listed courses are one course under two codes, so they share their wording.
+    original = curriculum.courses[min(position, course.counts_as)] if curriculum.is_twin(position) else course
+    _, field, *topics = names.FIELDS[original.subject % len(names.FIELDS)]
+    topic = topics[original.serial // curriculum.subjects % len(topics)]
+    is_retired = course.place == NONE and course.debut + TOPIC_TERMS < coming_term
+    return {
+        "title": _title(original, topic),
+        "description": f"{topic} for students of {field.lower()}, with cases from {_theme(course).lower()}.",
+        "subject": names.subject_name(course.subject),
+        "department": f"School of {names.PROGRAMS[course.subject % len(names.PROGRAMS)]}",
+        "number": str(course_number(course)),
+        "level": str(100 * (course.level + 1)),
+        "hours": course.credits,
+        "active": not is_retired,
+        "repeatable": course.repeatable,
+    }
+
+
+def _title(course: Course, topic: str) -> str:
+    if course.place == NONE:
+        return f"Special Topics in {topic}: {_theme(course)}"
+    if course.is_lab:
+        return f"{topic} Laboratory"
+    if course.place == CAPSTONE:
+        return f"Capstone in {names.subject_name(course.subject)}"
+    if course.barred_by != NONE:
+        return f"Survey of {topic}" if course.counts_as == NONE else f"Honours {topic}"
+    return f"{names.LEVELS[course.level]} {topic}: {_theme(course)}"
+
+
+def _tags(course: Course) -> list[Row]:
+    rows = [{"relation": "theme", "value": _theme(course)}]
+    if course.place in (ADVANCED, WORKSHOP):
+        rows.append({"relation": "attribute", "value": names.WRITING_TAG})
+    return rows
+
+
+def _prerequisites(course: Course, ids: list[str]) -> list[Row]:
+    min_grade = MIN_GRADE if course.needs_grade else None
+    ways_in: list[Row] = [
+        {"required_course_id": ids[required], "min_grade": min_grade, "concurrent": False}
+        for required in (course.required, course.alternative)
+        if required != NONE
+    ]
+    if course.by_placement:
+        ways_in.append({"test_id": names.PLACEMENT_TEST, "min_score": MIN_SCORE})
+    group = "1" if len(ways_in) > 1 else None
+    rows = [row | {"group": group} for row in ways_in]
+    if course.corequisite != NONE:
+        rows.append({"required_course_id": ids[course.corequisite], "concurrent": True})
+    return rows
+
+
+def _restrictions(course: Course, curriculum: Curriculum) -> list[Row]:
+    rows: list[Row] = []
+    if course.majors_only or course.not_for_majors:
+        for major in curriculum.majors_in(course.subject):
+            rows.append(
+                {"attribute": "major", "value": names.major_id(major), "exclude": course.not_for_majors}
+            )
+    if course.program != NONE:
+        rows.append({"attribute": "program", "value": names.PROGRAMS[course.program]})
+    if course.career != NONE:
+        rows.append({"attribute": "career", "value": names.CAREERS[course.career]})
+    if course.campus != NONE:
+        rows.append({"attribute": "campus", "value": names.CAMPUSES[course.campus]})
+    if course.min_year:
+        rows.extend({"attribute": "level", "value": str(year)} for year in YEARS if year >= course.min_year)
+    if course.min_credits:
+        rows.append({"attribute": "min_credits", "value": str(course.min_credits)})
+    if course.needs_consent:
+        rows.append({"attribute": "consent"})
+    return rows
+
+
+def _antirequisites(course: Course, ids: list[str]) -> list[Row]:
+    if course.barred_by == NONE:
+        return []
+    return [{"barred_by_course_id": ids[course.barred_by]}]
+
+
+def _equivalences(position: int, curriculum: Curriculum, ids: list[str]) -> list[Row]:
+    other = curriculum.courses[position].counts_as
+    is_twin = curriculum.is_twin(position)
+    # One row says it for both twins.
+    if other == NONE or (is_twin and other < position):
+        return []
+    return [{"same_as_course_id": ids[other], "one_way": not is_twin}]

@@ -1,70 +1,102 @@
 """Activities, with a motive of its own planted for each of the default metapaths."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
-from pipeline.demo.chance import STUDY_TERMS, Dice, term_ids
+from pipeline.demo.calendar import STUDY_TERMS, Term, term_ids
+from pipeline.demo.dice import Dice
 from pipeline.demo.names import CATEGORIES, numbered
 from pipeline.demo.people import People
-from pipeline.demo.transcripts import pools
+from pipeline.demo.wishes import group_by
 
-QUARTILES = (-0.6745, 0, 0.6745)
-ATTEMPTS = 7
+QUARTILES = (-0.6745, 0, 0.6745)  # Of a standard normal trait.
+TRIES = 7  # How often a student thinks of joining a club.
 
 
-def club_tables(people: People, student_ids: pa.Array, seed: int, terms: np.ndarray) -> dict[str, pa.Table]:
-    count = int(np.clip(len(student_ids) // 30, 30, 500))
-    club, dice = np.arange(count), Dice(seed, people.number)
+class Motive(NamedTuple):
+    """A student who acts on a motive joins a club that has the same value as they have."""
 
-    def shuffled(what: str) -> np.ndarray:
-        return np.argsort(Dice(seed, club).uniform(what))
+    share: float
+    of_club: np.ndarray
+    of_student: np.ndarray
 
-    # Each motive gives a value to every club and to every student, who joins clubs with the same value.
-    # Bands match only the first few values, so that each band has a small set of clubs to itself.
-    majors, circles, bands = people.choices.max() + 1, count // 4, count // 3
-    motives = [
-        (0.22, shuffled("circle") % circles, dice.below("circle", circles)),
-        (0.18, club % len(CATEGORIES), dice.below("category", len(CATEGORIES))),
-        (0.14, shuffled("first choice") % majors, people.choices[:, 0]),
-        (0.12, shuffled("second choice") % majors, people.choices[:, 1]),
-        (0.12, shuffled("spending") % bands, np.digitize(people.wealth, QUARTILES)),
-        (0.12, shuffled("grades") % bands, np.digitize(people.ability, QUARTILES)),
-        (0.10, np.zeros_like(club), np.zeros_like(people.number)),  # Noise.
-    ]
-    shares = np.cumsum([share for share, _, _ in motives])[:-1]
-    never = len(terms)
-    joined, when = np.empty((2, len(student_ids), ATTEMPTS), np.int64)
-    for attempt in range(ATTEMPTS):
-        motive = np.digitize(dice.uniform(f"motive {attempt}"), shares)
-        for index, (_, of_club, of_student) in enumerate(motives):
-            (starts, items), moved = pools(of_club), motive == index
-            value = of_student[moved]
-            offset = Dice(seed, people.number[moved]).below(f"club {attempt}", np.diff(starts)[value])
-            joined[moved, attempt] = items[starts[value] + offset]
-        # Later attempts come later, so that dropping a repeat keeps the first time.
-        term = people.joined + (attempt + dice.uniform(f"when {attempt}")) ** 2 * STUDY_TERMS // ATTEMPTS**2
-        repeat = (joined[:, :attempt] == joined[:, [attempt]]).any(axis=1)
-        when[:, attempt] = np.where(repeat | dice.chance(f"busy {attempt}", 0.15), never, term)
 
-    student, slot = np.nonzero(when < len(terms) - 1)
-    ids = pa.array([f"A{number + 1:03}" for number in club])
+def activities_table(students: int) -> pa.Table:
+    """A club for every 30 students, within limits. A few have closed."""
     kinds = [(category, titles[turn]) for turn in range(5) for category, titles in CATEGORIES.items()]
-    return {
-        "activities": pa.table(
+    rows = []
+    for club in range(min(max(students // 30, 30), 500)):
+        repeat, kind = divmod(club, len(kinds))
+        category, title = kinds[kind]
+        rows.append(
             {
-                "activity_id": ids,
-                "title": [
-                    numbered(kinds[number % len(kinds)][1], number // len(kinds)) for number in range(count)
-                ],
-                "category": [kinds[number % len(kinds)][0] for number in club],
+                "activity_id": f"A{club + 1:03}",
+                "title": numbered(title, repeat),
+                "category": category,
                 "active": club % 29 != 28,
             }
-        ),
-        "participations": pa.table(
-            {
-                "student_id": student_ids.take(student),
-                "activity_id": ids.take(joined[student, slot]),
-                "term_id": term_ids(terms).take(when[student, slot]),
-            }
-        ),
-    }
+        )
+    return pa.Table.from_pylist(rows)
+
+
+def participations_table(
+    people: People, student_ids: pa.Array, dice: Dice, activities: pa.Table, majors: int, terms: list[Term]
+) -> pa.Table:
+    """Who joined which club, in the main terms before the coming one."""
+    motives = _motives(people, dice, len(activities), majors)
+    clubs = np.stack([_choose_clubs(motives, dice, turn) for turn in range(TRIES)], axis=1)
+    steps = np.empty_like(clubs)
+    joins = np.empty(clubs.shape, bool)
+    for turn in range(TRIES):
+        # Later tries come later, so that dropping a repeat keeps the first time.
+        progress = (turn + dice.uniform(f"when {turn}")) / TRIES
+        steps[:, turn] = progress**2 * STUDY_TERMS
+        is_repeat = (clubs[:, :turn] == clubs[:, [turn]]).any(axis=1)
+        joins[:, turn] = ~is_repeat & ~dice.chance(f"busy {turn}", 0.15)
+
+    term_number = people.first_term[:, None] + steps
+    joins &= (steps < people.study_terms[:, None]) & (term_number < terms[-1].number)
+    student, turn_taken = np.nonzero(joins)
+    main_terms = term_ids([term for term in terms if not term.minor])
+    return pa.table(
+        {
+            "student_id": student_ids.take(student),
+            "activity_id": activities["activity_id"].take(clubs[student, turn_taken]),
+            "term_id": main_terms.take(term_number[student, turn_taken] - terms[0].number),
+        }
+    )
+
+
+def _motives(people: People, dice: Dice, clubs: int, majors: int) -> list[Motive]:
+    club = np.arange(clubs)
+
+    def shuffled(what: str) -> np.ndarray:
+        return np.argsort(Dice(dice.seed, club).uniform(what))
+
+    circles = clubs // 4
+    # Quartiles match only the first four bands, so that each has a small set of clubs to itself.
+    bands = clubs // 3
+    noise = Motive(0.10, np.zeros_like(club), np.zeros_like(people.number))
+    return [
+        Motive(0.22, shuffled("circle") % circles, dice.below("circle", circles)),
+        Motive(0.18, club % len(CATEGORIES), dice.below("category", len(CATEGORIES))),
+        Motive(0.14, shuffled("first choice") % majors, people.first_choice),
+        Motive(0.12, shuffled("second choice") % majors, people.second_choice),
+        Motive(0.12, shuffled("spending") % bands, np.digitize(people.wealth, QUARTILES)),
+        Motive(0.12, shuffled("grades") % bands, np.digitize(people.ability, QUARTILES)),
+        noise,
+    ]
+
+
+def _choose_clubs(motives: list[Motive], dice: Dice, turn: int) -> np.ndarray:
+    """The club that each student thinks of on this try."""
+    acted_on = dice.weighted(f"motive {turn}", [motive.share for motive in motives])
+    clubs = np.empty(len(acted_on), np.int64)
+    for position, motive in enumerate(motives):
+        groups = group_by(motive.of_club)
+        sizes = np.diff(groups.starts)[motive.of_student]
+        picked = groups.items[groups.starts[motive.of_student] + dice.below(f"club {turn}", sizes)]
+        clubs[acted_on == position] = picked[acted_on == position]
+    return clubs

@@ -1,6 +1,13 @@
 """The words that the synthetic titles are made of."""
 
 PROGRAMS = ("Computing", "Life Sciences", "Business", "Humanities", "Engineering", "Social Sciences")
+COMPUTING, LIFE_SCIENCES, BUSINESS, HUMANITIES, ENGINEERING, SOCIAL_SCIENCES = range(len(PROGRAMS))
+CAREERS = ("undergraduate", "graduate")
+UNDERGRADUATE, GRADUATE = range(len(CAREERS))
+CAMPUSES = ("Main", "North")
+MAIN_CAMPUS = 0
+PLACEMENT_TEST = "QUANT"
+WRITING_TAG = "Writing intensive"
 
 # Code, name and three topics. Field f belongs to programme f modulo the number of programmes.
 FIELDS = (
@@ -29,7 +36,7 @@ FIELDS = (
     ("AERO", "Aerospace Engineering", "Aerodynamics", "Propulsion", "Orbits"),
     ("ANTH", "Anthropology", "Ethnography", "Archaeology", "Ritual"),
 )
-LEVELS = ("Foundations of", "Methods in", "Advanced", "Seminar in")
+LEVELS = ("Foundations of", "Methods in", "Advanced", "Seminar in", "Research in")
 THEMES = ("Climate", "Health", "Data", "Cities", "Ethics", "Media", "Energy", "Justice", "Food", "Design")
 
 # Activity a belongs to category a modulo the number of categories.
@@ -45,3 +52,26 @@ CATEGORIES = {
 def numbered(name: str, repeat: int) -> str:
     """A large university runs out of words, and tells the repeats apart by number."""
     return f"{name} {repeat + 1}" if repeat else name
+
+
+def subject_code(subject: int) -> str:
+    """What the IDs of a subject's courses begin with."""
+    repeat, field = divmod(subject, len(FIELDS))
+    code = FIELDS[field][0]
+    return f"{code}{repeat + 1}" if repeat else code
+
+
+def subject_name(subject: int) -> str:
+    """The subject as the catalogue writes it."""
+    repeat, field = divmod(subject, len(FIELDS))
+    return numbered(FIELDS[field][1], repeat)
+
+
+def major_id(major: int) -> str:
+    """There is a major for each of the first fields."""
+    return f"M-{subject_code(major)}"
+
+
+def minor_id(subject: int) -> str:
+    """There is a minor in each programme's first subject."""
+    return f"MINOR-{subject_code(subject)}"
