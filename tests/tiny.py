@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from datetime import date
 
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pipeline.demo import generate, write_sqlite
@@ -23,6 +24,8 @@ CHEAP = {
     },
     "blend": {"reranking": {"trees": 3}},
 }
+ABOUT_OTHER_TARGETS = {"participations", "activities", "major_preferences", "majors", "requirements"}
+ABOUT_OTHER_TARGETS |= {"declarations", "degree_rules", "rule_courses"}
 STAMPS = ("run_id", "model_version")
 
 
@@ -30,8 +33,9 @@ def university(day=AS_OF):
     """Courses only: each further target would repeat the same work."""
     tables = generate(240, 40, 0, date.fromisoformat(day))
     tables["students"] = tables["students"].drop_columns("major_id")
-    unused = ("participations", "activities", "major_preferences", "majors", "requirements")
-    return {name: table for name, table in tables.items() if name not in unused}
+    tables["restrictions"] = tables["restrictions"].filter(pc.field("attribute") != "major")
+    tables["overrides"] = tables["overrides"].filter(pc.field("target") == "course")
+    return {name: table for name, table in tables.items() if name not in ABOUT_OTHER_TARGETS}
 
 
 def write_site(workdir, day=AS_OF, **settings):

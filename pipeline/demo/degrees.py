@@ -149,8 +149,9 @@ def _electives(major: int, year: int, curriculum: Curriculum, ids: list[str]) ->
     related = names.subject_name(_related_subject(major, curriculum))
     upper_level = {"number_from": 300, "number_to": 499}
     own: list[Row] = [{"subject": home} | upper_level]
-    for capstone in _existing(curriculum, major, places.CAPSTONE):
-        own.append({"course_id": ids[capstone], "exclude": True})
+    for course in _existing(curriculum, major, places.SPECIAL, places.CAPSTONE):
+        if curriculum.courses[course].is_core or curriculum.courses[course].needs_consent:
+            own.append({"course_id": ids[course], "exclude": True})
     outside = {"title": f"An elective in {related}", "unit": "credits", "need": 3, "at_most": 3}
     child = Rule("outside", outside, [{"subject": related} | upper_level])
 

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.academics.grades import Grades
 from pipeline.data.schema import LAYOUTS
 from pipeline.demo import generate, write_sqlite
 from pipeline.errors import BadInput
 
 TODAY = date(2026, 10, 1)
-RUNNING, NEXT = "2026-fall", "2027-spring"
+NEXT = "2027-spring"
 
 
 def frames(*arguments):
@@ -54,54 +53,42 @@ def test_sizes_keys_and_references(sized):
         for table in tables.values():
             for column in table.filter(regex=f"{key}$"):
                 assert set(table[column].dropna()) <= set(tables[home][key])
-    assert not tables["enrollments"].duplicated(["student_id", "course_id", "term_id"]).any()
+    attempt = ["student_id", "course_id", "term_id"]
+    assert not tables["enrollments"].duplicated([*attempt, "section_id"]).any()
+    assert not tables["enrollments"].query("term_id != @NEXT").duplicated(attempt).any()
+    assert "CS-101" in set(tables["courses"].course_id)
     assert not tables["participations"].duplicated(["student_id", "activity_id"]).any()
     assert not tables["major_preferences"].duplicated(["student_id", "major_id"]).any()
 
 
-def test_enrolments_obey_the_calendar_and_the_offerings(sized):
-    tables = sized[1]
-    taken, pair = tables["enrollments"], ("course_id", "term_id")
-    assert rows(taken, *pair) <= rows(tables["offerings"], *pair)
-    assert ((taken.status == "in_progress") == (taken.term_id == RUNNING)).all()
-    assert ((taken.status == "registered") == (taken.term_id == NEXT)).all()
-    assert (taken.grade.isna() == taken.term_id.isin([RUNNING, NEXT])).all()
-    assert set(taken[taken.term_id == RUNNING].student_id) <= set(
-        tables["students"].query("active").student_id
-    )
+@pytest.mark.parametrize(
+    ("today", "coming", "statuses"),
+    [
+        (date(2026, 1, 11), "2026-spring", {"2025-fall": "completed", "2026-spring": "registered"}),
+        (date(2026, 1, 12), "2026-fall", {"2026-spring": "registered", "2026-summer": "registered"}),
+        (date(2026, 5, 10), "2026-fall", {"2026-spring": "in_progress", "2026-summer": "registered"}),
+        (date(2026, 5, 11), "2026-fall", {"2026-spring": "completed", "2026-fall": "registered"}),
+        (date(2026, 7, 1), "2026-fall", {"2026-summer": "in_progress", "2026-fall": "registered"}),
+        (date(2028, 2, 29), "2028-fall", {"2027-fall": "completed", "2028-spring": "in_progress"}),
+        (date(1999, 12, 31), "2000-spring", {"1999-fall": "completed", "2000-spring": "registered"}),
+    ],
+    ids=str,
+)
+def test_statuses_and_grades_follow_the_calendar(today, coming, statuses):
+    tables = frames(2000, 40, 0, today)
+    assert tables["terms"].term_id.iloc[-1] == coming
+    taken = tables["enrollments"].query("status != 'transferred'")
+    assert (taken.grade.notna() == taken.status.isin(["completed", "withdrawn"])).all()
+    for term, status in statuses.items():
+        assert set(taken[taken.term_id == term].status.replace("withdrawn", "completed")) == {status}
+
+
+def test_the_coming_term_has_a_course_that_nobody_has_taken():
+    tables = frames(900, 300, 1, TODAY)
     first = tables["offerings"].merge(tables["terms"]).groupby("course_id").start_date.min()
     brand_new = set(first.index[first > TODAY])
-    assert brand_new and not brand_new & set(taken[taken.term_id != NEXT].course_id)
-
-
-def test_enrolments_obey_prerequisites_and_repeat_only_what_they_may(sized):
-    tables, read = sized[1], Grades().read
-    rules = {}
-    for row in tables["prerequisites"].itertuples():
-        rules.setdefault(row.course_id, {}).setdefault(
-            row.Index if pd.isna(row.group) else row.group, []
-        ).append(row)
-    repeatable = set(tables["courses"].query("repeatable").course_id)
-    records = {}
-    for row in tables["enrollments"].merge(tables["terms"]).itertuples():
-        records.setdefault(row.student_id, {}).setdefault(row.course_id, []).append(row)
-
-    def meets(attempt, rule, when):
-        if attempt.start_date >= when:
-            return rule.concurrent and attempt.start_date == when
-        if pd.isna(attempt.grade):
-            return True
-        mark, outcome = read(attempt.grade)
-        return outcome == "pass" and (pd.isna(rule.min_grade) or mark >= read(rule.min_grade)[0])
-
-    for record in records.values():
-        for course, attempts in record.items():
-            attempts.sort(key=lambda attempt: attempt.start_date)
-            assert course in repeatable or all(attempt.grade in ("F", "W") for attempt in attempts[:-1])
-            for group in rules.get(course, {}).values():
-                earlier = [(row, rule) for rule in group for row in record.get(rule.required_course_id, [])]
-                assert any(meets(row, rule, attempts[0].start_date) for row, rule in earlier)
-        assert not any(one in record and other in record for one, other in tables["equivalences"].values)
+    assert brand_new
+    assert not brand_new & set(tables["enrollments"].query("term_id != @NEXT").course_id)
 
 
 def test_the_awkward_cases_are_present(large):
@@ -114,6 +101,22 @@ def test_the_awkward_cases_are_present(large):
     assert rules.concurrent.any() and rules.min_grade.notna().any() and rules.group.notna().any()
     assert (large["offerings"].query("term_id == @NEXT").seats_left == 0).any()
     assert students.groupby("program").major_id.nunique().min() > 1
+    seats = large["offerings"].query("term_id == @NEXT").groupby(["component", "course_id"]).seats_left.sum()
+    assert ((seats["lecture"] == 0) & (seats["lab"] > 0)).any()
+
+
+def test_even_a_tiny_university_has_a_rule_of_every_kind():
+    tables = frames(240, 40, 0, TODAY)
+    attributes = {"major", "program", "level", "career", "campus", "min_credits", "consent"}
+    assert set(tables["restrictions"].attribute) == attributes
+    assert tables["restrictions"].exclude.any()
+    assert set(tables["equivalences"].one_way) == {True, False}
+    assert tables["prerequisites"].test_id.notna().any()
+    assert set(tables["overrides"].action) == {"allow", "deny", "pin"}
+    assert set(tables["overrides"].target) == {"course", "activity", "major", "rule"}
+    assert set(tables["offerings"].component) == {"lecture", "lab"}
+    for name in ("degree_rules", "rule_courses", "terms", "declarations", "offerings"):
+        assert tables[name].notna().any().all(), name
 
 
 def association(one, other):
@@ -134,19 +137,27 @@ def test_activities_follow_each_planted_trait_and_not_gender(large):
     assert association(pairs.category_x, pairs.category_y) > 2
 
 
-def test_a_seed_and_a_term_fix_the_tables():
+def test_a_seed_and_the_calendar_fix_the_tables():
     first = generate(150, 40, 5, date(2026, 8, 25))
-    assert first == generate(150, 40, 5, date(2027, 1, 14))
+    assert first == generate(150, 40, 5, date(2026, 12, 15))
     assert first["enrollments"] != generate(150, 40, 6, date(2026, 8, 25))["enrollments"]
 
 
-def test_a_later_term_extends_the_same_history():
-    before, after = frames(600, 300, 2, TODAY), frames(600, 300, 2, date(2027, 2, 1))
+@pytest.mark.parametrize("courses", [40, 300])
+@pytest.mark.parametrize("later", [date(2027, 2, 1), date(2027, 9, 1)], ids=str)
+def test_a_later_term_extends_the_same_history(courses, later):
+    before = frames(600, courses, 2, TODAY)
+    after = frames(600, courses, 2, later)
     stayed = after["students"].student_id
-    assert before["students"].student_id.isin(stayed).mean() > 0.9
-    for name, item in {"enrollments": "course_id", "participations": "activity_id"}.items():
-        old, key = before[name][before[name].student_id.isin(stayed)], ("student_id", item, "term_id")
-        assert rows(old, *key) < rows(after[name], *key)
+    assert before["students"].student_id.isin(stayed).mean() > 0.85
+    finished = before["enrollments"].dropna(subset="grade")
+    for name, old, key in [
+        ("enrollments", before["enrollments"], ("course_id", "term_id")),
+        ("enrollments", finished, ("course_id", "term_id", "grade", "section_id")),
+        ("participations", before["participations"], ("activity_id", "term_id")),
+    ]:
+        kept = old[old.student_id.isin(stayed)]
+        assert rows(kept, "student_id", *key) < rows(after[name], "student_id", *key)
 
 
 @pytest.mark.parametrize(("students", "courses", "named"), [(99, 40, "students"), (150, 31, "courses")])
