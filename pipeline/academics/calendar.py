@@ -42,11 +42,10 @@ class Calendar:
 
     @cached_property
     def next_main_starts(self) -> np.ndarray:
-        """When the first main term after each term starts. After the last, that is taken to be in a year."""
+        """When the first main term after each term starts, which is taken to be within a year."""
         main_starts = self.starts[~self.minor]
         following = np.searchsorted(main_starts, self.starts, side="right")
-        listed = following < len(main_starts)
-        return np.where(listed, np.append(main_starts, NEVER)[following], self.starts + YEAR)
+        return np.minimum(np.append(main_starts, NEVER)[following], self.starts + YEAR)
 
     @cached_property
     def ends(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Folds, cuts, as-of dates and the target term."""
+"""Folds, cuts and as-of dates."""
 
 import random
 from datetime import date, timedelta
@@ -6,10 +6,11 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from pipeline.academics.students import State
+from pipeline.academics.history import State
+from pipeline.datasets.eligibility import split_eligibility
 from pipeline.datasets.splits import cut, fold
-from pipeline.errors import BadInput
 from pipeline.packing import digest
+from tests.academics.registrar import Registrar, term
 from tests.worlds import TERM_ROWS, TERMS, World, planted, table_rows, took
 
 ROWS = planted(60)
@@ -73,9 +74,9 @@ def test_the_cut_takes_later_activities_with_it():
 @pytest.mark.parametrize(
     "when",
     [
-        lambda term: {"term_id": {"T1": "z", "T5": "a"}.get(term, term)},
-        lambda term: {"enrolled_at": TERMS[term] + timedelta(days=3)},
-        lambda term: {"sequence": int(term[1]) * 10**12},
+        lambda name: {"term_id": {"T1": "z", "T5": "a"}.get(name, name)},
+        lambda name: {"enrolled_at": TERMS[name] + timedelta(days=3)},
+        lambda name: {"sequence": int(name[1]) * 10**12},
     ],
     ids=["term codes out of order", "dates", "sequence"],
 )
@@ -99,7 +100,8 @@ def test_a_backfill_sees_what_that_night_saw():
         for row in TAKEN
         if row["term_id"] == "T3"
     ]
-    then, backfill = World(ROWS | {"enrollments": so_far + running}, as_of), World(ROWS, as_of)
+    then = Registrar(ROWS | {"enrollments": so_far + running}, as_of)
+    backfill = Registrar(ROWS, as_of, exported_on=date(2026, 3, 1))
     assert backfill.encoded.term == "T4"
     assert digest(backfill.data) == digest(then.data)
 
@@ -111,29 +113,35 @@ def test_rows_dated_after_the_as_of_date_are_not_learned_from():
     assert world.pairs(world.data.students.choices("course")) == {("s", "on")}
 
 
-def term_for(as_of, named=None, offered=(), terms=TERM_ROWS):
-    offerings = [{"course_id": "A", "term_id": term} for term in offered]
-    return World(
-        {"enrollments": [took("s", "A")], "terms": terms, "offerings": offerings}, as_of, named
-    ).encoded.term
+def test_the_cut_passes_over_a_summer_and_shows_the_spring_before_it_ungraded():
+    summers = [term("summer", "2025-06-01"), term("winter", "2026-01-02", minor=True)]
+    students = [row["student_id"] for row in ROWS["students"]]
+    extra = [took(student, "extra", "summer", "completed", "A") for student in students[:25]]
+    extra += [took(student, "more", "winter", "completed", "A") for student in students]
+    world = World({"terms": TERM_ROWS + summers, "enrollments": TAKEN + extra})
+    split = cut(world.data, "course")
+    history = split.train.students.histories["course"]
+    assert world.pairs(split.held) == in_terms("T5")
+    assert world.pairs(history.where(history.state == State.PENDING)) == in_terms("T4") | pairs(extra[:25])
 
 
-def test_the_target_term():
-    assert term_for(date(2026, 8, 31)) == "coming"
-    assert term_for(date(2026, 9, 1)) == "later"
-    assert term_for(date(2026, 3, 1), named="later") == "later"
-    assert term_for(date(2030, 1, 1)) is None
-    assert term_for(date(2026, 3, 1), terms=[]) is None
-
-
-@pytest.mark.parametrize(
-    ("as_of", "options", "message"),
-    [
-        (date(2026, 3, 1), {"offered": ["running"]}, 'no row for the target term "coming"'),
-        (date(2030, 1, 1), {"offered": ["running"]}, "no main term that starts after 2030-01-01"),
-        (date(2026, 3, 1), {"named": "comming"}, 'Did you mean "coming"'),
-    ],
-)
-def test_a_term_that_cannot_be_served_is_refused(as_of, options, message):
-    with pytest.raises(BadInput, match=message):
-        term_for(as_of, **options)
+def test_a_split_cannot_tell_an_entrant_with_hidden_rows_from_one_with_none():
+    entrants = [{"student_id": student, "gpa": 3.5, "level": "2"} for student in ("y", "z")]
+    rows = ROWS | {
+        "students": ROWS["students"] + entrants,
+        "enrollments": [*TAKEN, took("y", "a-course00", "T5", "completed", "A")],
+        "overrides": [{"student_id": "y", "item_id": "a-course00", "action": "allow"}],
+        "restrictions": table_rows(
+            "course_id attribute value",
+            ("a-course00", "consent"),
+            ("a-course01", "min_credits", "3"),
+            ("a-course02", "level", "1"),
+        ),
+        "courses": [row | {"hours": 3} for row in ROWS["courses"]],
+    }
+    split = cut(Registrar(rows).data, "course")
+    both = split.train.students[np.array([60, 61])]
+    assert split.held.lengths[60:].tolist() == [1, 0]
+    assert np.isnan(both.gpa).all() and both.level.tolist() == [0, 0]
+    barred = split_eligibility(split, "course").codes(both) > 0
+    assert barred[:, :3].tolist() == [[True, True, False]] * 2
