@@ -13,6 +13,7 @@ test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-ops: $(READY)
+	@.ci/missing-programs
 	$(BIN)/pytest -m ops
 
 lint: $(READY)

@@ -55,6 +55,7 @@ GROUPS = {
         ),
         "nights",
     ),
+    "eligibility": {"eligibility": "eligibility"},
     "interfaces": {"interfaces": "interfaces"},
     "extract": {"extract": "extract"},
     "dag": {"dag": "dag"},

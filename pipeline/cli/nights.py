@@ -82,12 +82,15 @@ def refresh(options: Namespace) -> None:
 
 def stage(options: Namespace) -> None:
     with working(options) as workspace:
-        if options.name == PRUNE:
+        if PRUNE in options.names:
+            if len(options.names) > 1:
+                raise BadInput(f"{PRUNE} belongs to no run, and follows every publish. Name it alone.")
             _prune(workspace, options)
             return
         night = _run_to_work_on(workspace, options)
-        with _reporting(night, options.name):
-            runner.run_stage(night, options.name, request_of(options), options.metapath)
+        with _reporting(night, options.names[-1]):
+            for name in options.names:
+                runner.run_stage(night, name, request_of(options), options.metapath)
 
 
 def evaluate(options: Namespace) -> None:
@@ -105,7 +108,7 @@ def evaluate(options: Namespace) -> None:
 def _run_to_work_on(workspace: Workspace, options: Namespace) -> Run:
     if options.run_id is not None:
         return Run(workspace, options.run_id)
-    if options.name == "extract":
+    if options.names[0] == "extract":
         return Run(workspace)
     extracted = [run for run in all_runs(workspace) if run.find(Extracted)]
     if not extracted:

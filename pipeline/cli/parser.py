@@ -35,8 +35,9 @@ def build_parser() -> argparse.ArgumentParser:
     refresh.add_argument("--json", action="store_true", help="print JSON")
     _extract_options(refresh)
 
-    stage = command("stage", "nights:stage", "run one stage of a night, as an Airflow task does")
-    stage.add_argument("name", choices=[*STAGES, PRUNE], metavar="NAME", help=", ".join([*STAGES, PRUNE]))
+    stage = command("stage", "nights:stage", "run stages of a night, as an Airflow task does")
+    stage_names = [*STAGES, PRUNE]
+    stage.add_argument("names", nargs="+", choices=stage_names, metavar="NAME", help=", ".join(stage_names))
     stage.add_argument(
         "--run-id", help="the run to work on; by default a new one for extract, else the latest"
     )

@@ -190,7 +190,7 @@ def _lost_history(changes: Changes, earlier: list[Losses]) -> Iterator[str]:
     for term, (had, has) in changes.vanished_terms.items():
         yield f"enrollments: term {term} had {had:,} rows of students who are still there, and has {has:,}."
     lost_lately = changes.lost + sum(losses.enrollments for losses in earlier)
-    lost = f"enrollments: {changes.lost:,} of {changes.finished:,} finished ones are gone, or have lost their grade"
+    lost = f"enrollments: {changes.lost:,} of {changes.finished:,} finished ones are gone or ungraded"
     if changes.lost > changes.finished / 2:
         yield f"{lost}. {SAME_PEOPLE}"
     elif changes.lost > LOST_IN_A_NIGHT.of(changes.finished):

@@ -50,7 +50,7 @@ class Folders:
 
     def damage(self, run_id: str, thorough: bool = True) -> str | None:
         """What is wrong with a run that was written, if anything. If not `thorough`, no row is read."""
-        if not self.store.exists(f"runs/{run_id}/{MANIFEST}"):
+        if not re.fullmatch(RUN_ID, run_id) or not self.store.exists(f"runs/{run_id}/{MANIFEST}"):
             return None
         run = self.manifest(run_id)
         if run is None:

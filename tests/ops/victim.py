@@ -22,7 +22,8 @@ FAULTS = {
     "fill": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
 }
 # Loaded once here, so that a try costs a fork.
-SLOW = """pipeline.tracking.runs pipeline.tracking.registry pipeline.runs.stages.tables pipeline.runs.stages.fit
+SLOW = """pipeline.tracking.runs pipeline.tracking.registry
+pipeline.runs.stages.tables pipeline.runs.stages.fit
 pipeline.cli.nights mlflow.pyfunc matplotlib.figure dask.threaded lightgbm sklearn.feature_extraction.text"""
 
 

@@ -11,6 +11,7 @@ from pipeline.cli import main
 from pipeline.runs.run import published_run
 from pipeline.runs.workspace import Workspace
 from pipeline.settings import load
+from tests.commands import command
 from tests.nights import AS_OF
 from tests.tiny import change_source, current_lists, write_site
 
@@ -52,6 +53,13 @@ class Site:
             self.workdir,
             f"UPDATE enrollments SET grade = 'A' WHERE grade = 'B' AND rowid % 20 = {self.changes}",
         )
+
+    def change(self, *statements):
+        for statement in statements:
+            change_source(self.workdir, statement)
+
+    def students(self):
+        return sorted({row[0] for row in self.lists()["course_recommendations"]})
 
     def status(self):
         return json.loads(self("status", "--json").out)
@@ -117,3 +125,25 @@ def new_site(template, tmp_path, capsys, monkeypatch):
 @pytest.fixture
 def site(new_site):
     return new_site("work")
+
+
+@pytest.fixture(scope="session")
+def published_template(template):
+    """The same after one night, with a student who has opted out and two more destinations."""
+    workdir = template.with_name("tiny, published")
+    with FileLock(f"{workdir}.lock"):
+        if not workdir.exists():
+            draft = shutil.copytree(template, template.with_name("tiny, draft"), dirs_exist_ok=True)
+            write_site(draft, publish={"sql": "sqlite:///out.db", "object_storage": "copy"})
+            change_source(draft, "UPDATE students SET opt_out = (rowid % 60 = 0)")
+            command("run", "--workdir", draft, "--as-of", AS_OF, "--model", "ease")
+            draft.rename(workdir)
+    return workdir
+
+
+@pytest.fixture
+def running_site(published_template, site):
+    """A copy of that folder, as a restored backup would be."""
+    shutil.rmtree(site.workdir)
+    shutil.copytree(published_template, site.workdir, symlinks=True)
+    return site

@@ -12,22 +12,12 @@ import pytest
 from pipeline.ids import keys
 from pipeline.runs.events import Prepared
 from pipeline.runs.run import all_runs
+from tests.stages.traces import traces_of
 from tests.tiny import change_source
 
 
 def interrupt(*_, **__):
     raise KeyboardInterrupt
-
-
-def traces_of(site, student):
-    """The files that hold the ID, or the plain hash by which datasets know it."""
-    marks, found = (student.encode(), keys(pa.array([student])).tobytes()), []
-    for file in site.workdir.rglob("*"):
-        if file.is_file() and file.name != "sis.db":
-            content = str(pq.read_table(file).to_pydict()).encode() if file.suffix == ".parquet" else b""
-            if any(mark in content + file.read_bytes() for mark in marks):
-                found.append(file.relative_to(site.workdir).parts[0])
-    return set(found)
 
 
 def test_rollback_moves_tables_and_champion_once_and_the_bad_fit_stays_out(site, monkeypatch):
