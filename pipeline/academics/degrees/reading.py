@@ -1,0 +1,228 @@
+"""The tables `degree_rules` and `rule_courses`, read into a tree of rules for each major and year."""
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from pipeline.academics.catalogue import column_for
+from pipeline.academics.grades import Grades
+from pipeline.data.schema import Tables, table_of
+
+UNITS = ("courses", "rules", "credits", "manual")
+"""In the order of their codes."""
+NO_YEAR = -1
+
+
+class RuleFault(NamedTuple):
+    """What is wrong with a row of a table, counted from 0."""
+
+    table: str
+    row: int
+    message: str
+
+
+@dataclass(eq=False)
+class Rule:
+    """A row of `degree_rules` with its defaults filled in. Courses are positions in the catalogue."""
+
+    row: int
+    id: str
+    title: str | None
+    unit: str
+    need: float
+    at_most: float
+    min_mark: float
+    shares: bool
+    parent: "Rule | None"
+    children: list["Rule"] = field(default_factory=list)
+    courses: set[int] = field(default_factory=set)
+    excluded: set[int] = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Curriculum:
+    """The rules of a major in one catalogue year, each after its parent."""
+
+    major: str
+    year: int
+    rules: list[Rule] = field(default_factory=list)
+    problem: str | None = None
+    """Set where the rules have no clear meaning, so that nobody can be audited against them."""
+
+
+class CourseFinder:
+    """The courses that a row of `rule_courses` names."""
+
+    def __init__(self, tables: Tables, course_ids: pa.Array) -> None:
+        ids = course_ids.to_pylist()
+        self._positions = {course: position for position, course in enumerate(ids)}
+        courses = table_of(tables, "courses")
+        subjects = column_for(courses, "course_id", course_ids, "subject").to_pylist()
+        numbers = column_for(courses, "course_id", course_ids, "number").to_pylist()
+        self._by_subject: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        for position, (course, subject, number) in enumerate(zip(ids, subjects, numbers, strict=True)):
+            digits = re.search(r"\d+", number or course)
+            if subject:
+                self._by_subject[subject.casefold()].append((position, int(digits[0]) if digits else math.nan))
+        self._by_tag: dict[str, set[int]] = defaultdict(set)
+        for tag in table_of(tables, "course_tags").to_pylist():
+            if tag["course_id"] in self._positions:
+                self._by_tag[tag["value"].casefold()].add(self._positions[tag["course_id"]])
+
+    def find(self, row: dict[str, Any]) -> set[int]:
+        """A course ID says it all. A subject with a tag means the courses that have both."""
+        if row["course_id"] is not None:
+            return {self._positions[row["course_id"]]} if row["course_id"] in self._positions else set()
+        tagged = self._by_tag.get((row["tag"] or "").casefold(), set())
+        if row["subject"] is None:
+            return tagged
+        in_range = {
+            position
+            for position, number in self._by_subject.get(row["subject"].casefold(), [])
+            if (row["number_from"] is None or number >= row["number_from"])
+            and (row["number_to"] is None or number <= row["number_to"])
+        }
+        return in_range if row["tag"] is None else in_range & tagged
+
+
+class RuleReader:
+    """Reads the tables into `curricula`, and notes in `faults` what is wrong with them.
+
+    `family` gives each course the first of its two-way equivalents, and rules hold only those.
+    """
+
+    def __init__(self, tables: Tables, course_ids: pa.Array, family: list[int], grades: Grades) -> None:
+        self.faults: list[RuleFault] = []
+        self._finder = CourseFinder(tables, course_ids)
+        self._family = family
+        self._grades = grades
+        self._rows = table_of(tables, "degree_rules").to_pylist()
+        self._row_of = {row["rule_id"]: number for number, row in enumerate(self._rows)}
+        self._listings: dict[str, list[tuple[int, dict[str, Any]]]] = defaultdict(list)
+        for number, listing in enumerate(table_of(tables, "rule_courses").to_pylist()):
+            self._listings[listing["rule_id"]].append((number, listing))
+            if listing["rule_id"] not in self._row_of:
+                message = f'The rule "{listing["rule_id"]}" is not in degree_rules.'
+                self.faults.append(RuleFault("rule_courses", number, message))
+        # In order of ID, so that the order of an export's rows changes nothing.
+        self._children: dict[str | None, list[int]] = defaultdict(list)
+        for _, number in sorted(self._row_of.items()):
+            self._children[self._rows[number]["parent_rule_id"]].append(number)
+        self._curricula: dict[tuple[str, int], Curriculum] = {}
+        for number in self._children[None]:
+            self._read_rule(number, None, self._curriculum_of(number))
+        self._refuse_unreached()
+        self.curricula = [self._curricula[key] for key in sorted(self._curricula)]
+
+    def _curriculum_of(self, number: int) -> Curriculum:
+        row = self._rows[number]
+        key = row["major_id"], NO_YEAR if row["catalog_year"] is None else row["catalog_year"]
+        return self._curricula.setdefault(key, Curriculum(*key))
+
+    def _refuse(self, curriculum: Curriculum, number: int, fault: str) -> None:
+        message = f'The rule "{self._rows[number]["rule_id"]}" {fault}.'
+        curriculum.problem = curriculum.problem or message
+        consequence = f' Nobody is audited against these rules of "{curriculum.major}".'
+        self.faults.append(RuleFault("degree_rules", number, message + consequence))
+
+    def _read_rule(self, number: int, parent: Rule | None, curriculum: Curriculum) -> None:
+        row = self._rows[number]
+        children = self._children.get(row["rule_id"], [])
+        rule = Rule(
+            row=number,
+            id=row["rule_id"],
+            title=row["title"],
+            unit=row["unit"] or ("rules" if children else "courses"),
+            need=1,
+            at_most=math.inf if row["at_most"] is None else row["at_most"],
+            min_mark=max(self._min_mark(number, curriculum), parent.min_mark if parent else -math.inf),
+            shares=bool(row["shares"]) or (parent is not None and parent.shares),
+            parent=parent,
+        )
+        curriculum.rules.append(rule)
+        if parent:
+            parent.children.append(rule)
+        if row["major_id"] != curriculum.major or row["catalog_year"] not in (None, curriculum.year):
+            fault = "has another major or catalog_year than its parent"
+            self._refuse(curriculum, number, fault)
+            self._refuse(self._curriculum_of(number), number, fault)
+        for child in children:
+            self._read_rule(child, rule, curriculum)
+        listed_by_id = self._read_courses(rule)
+        self._read_need(rule, listed_by_id, curriculum)
+
+    def _min_mark(self, number: int, curriculum: Curriculum) -> float:
+        grade = self._rows[number]["min_grade"]
+        if grade is None:
+            return -math.inf
+        meaning = self._grades.read(grade)
+        if meaning is None:
+            self._refuse(curriculum, number, f'has the min_grade "{grade}", which is not in the scale')
+        return -math.inf if meaning is None or math.isnan(meaning[0]) else meaning[0]
+
+    def _read_courses(self, rule: Rule) -> set[int | str]:
+        """Returns what the rule lists by ID. A course that the catalogue lacks stands there as its ID."""
+        listed_by_id: set[int | str] = set()
+        excluded_ids = set()
+        for number, listing in self._listings.get(rule.id, []):
+            found = {self._family[course] for course in self._finder.find(listing)}
+            if listing["exclude"]:
+                rule.excluded |= found
+                excluded_ids.add(listing["course_id"])
+                continue
+            rule.courses |= found
+            if listing["course_id"] is not None:
+                listed_by_id |= found or {listing["course_id"]}
+            if not found:
+                message = f'No course of the catalogue fits this row of the rule "{rule.id}".'
+                self.faults.append(RuleFault("rule_courses", number, message))
+        rule.courses -= rule.excluded
+        return listed_by_id - rule.excluded - excluded_ids
+
+    def _read_need(self, rule: Rule, listed_by_id: set[int | str], curriculum: Curriculum) -> None:
+        need = self._rows[rule.row]["need"]
+        if rule.unit not in UNITS:
+            self._refuse(curriculum, rule.row, f'has the unit "{rule.unit}", not one of {", ".join(UNITS)}')
+        elif rule.at_most < 0 or (need is not None and need < 0):
+            self._refuse(curriculum, rule.row, "has a negative need or at_most")
+        elif rule.unit == "manual":
+            rule.need = 1
+        elif need is not None:
+            rule.need = need if rule.unit == "credits" else math.ceil(need)
+        elif rule.unit == "rules" and rule.children:
+            rule.need = len(rule.children)
+        elif rule.unit == "courses" and listed_by_id:
+            rule.need = len(listed_by_id)
+            rule.courses &= listed_by_id
+        else:
+            self._refuse(curriculum, rule.row, f"does not say how many {rule.unit} it needs")
+
+    def _refuse_unreached(self) -> None:
+        """Refuse the rules whose line of parents never reaches a top rule."""
+        reached = {rule.row for curriculum in self._curricula.values() for rule in curriculum.rules}
+        for number in sorted(set(self._row_of.values()) - reached, key=lambda at: self._rows[at]["rule_id"]):
+            row = self._rows[number]
+            if row["parent_rule_id"] not in self._row_of:
+                fault = f'has the parent "{row["parent_rule_id"]}", which is not in degree_rules'
+            elif self._is_own_ancestor(number):
+                fault = "is in a cycle: it lies below itself"
+            else:
+                continue
+            # A child need not state its year, so it may belong to any.
+            any_year = [each for each in self._curricula.values() if each.major == row["major_id"]]
+            affected = any_year if row["catalog_year"] is None and any_year else [self._curriculum_of(number)]
+            self._refuse(affected[0], number, fault)
+            for curriculum in affected:
+                curriculum.problem = curriculum.problem or affected[0].problem
+
+    def _is_own_ancestor(self, number: int) -> bool:
+        seen = set()
+        ancestor = self._row_of.get(self._rows[number]["parent_rule_id"])
+        while ancestor is not None and ancestor not in seen:
+            seen.add(ancestor)
+            ancestor = self._row_of.get(self._rows[ancestor]["parent_rule_id"])
+        return number in seen
