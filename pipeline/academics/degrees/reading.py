@@ -6,10 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
-from pipeline.academics.catalogue import column_for
-from pipeline.academics.grades import Grades
+from pipeline.academics.catalogue import Catalogue
 from pipeline.data.schema import Tables, table_of
 
 UNITS = ("courses", "rules", "credits", "manual")
@@ -38,6 +35,7 @@ class Rule:
     min_mark: float
     shares: bool
     parent: "Rule | None"
+    need_is_stated: bool
     children: list["Rule"] = field(default_factory=list)
     courses: set[int] = field(default_factory=set)
     excluded: set[int] = field(default_factory=set)
@@ -57,21 +55,19 @@ class Curriculum:
 class CourseFinder:
     """The courses that a row of `rule_courses` names."""
 
-    def __init__(self, tables: Tables, course_ids: pa.Array) -> None:
-        ids = course_ids.to_pylist()
+    def __init__(self, catalogue: Catalogue) -> None:
+        ids = catalogue.items["course"].ids.to_pylist()
         self._positions = {course: position for position, course in enumerate(ids)}
-        courses = table_of(tables, "courses")
-        subjects = column_for(courses, "course_id", course_ids, "subject").to_pylist()
-        numbers = column_for(courses, "course_id", course_ids, "number").to_pylist()
-        self._by_subject: dict[str, list[tuple[int, float]]] = defaultdict(list)
-        for position, (course, subject, number) in enumerate(zip(ids, subjects, numbers, strict=True)):
-            digits = re.search(r"\d+", number or course)
+        self._by_subject: dict[str, dict[int, float]] = defaultdict(dict)
+        numbers = catalogue.numbers.to_pylist()
+        for position, subject in enumerate(catalogue.subjects.to_pylist()):
+            digits = re.search(r"\d+", numbers[position] or ids[position])
             if subject:
-                self._by_subject[subject.casefold()].append((position, int(digits[0]) if digits else math.nan))
+                self._by_subject[subject.casefold()][position] = int(digits[0]) if digits else math.nan
         self._by_tag: dict[str, set[int]] = defaultdict(set)
-        for tag in table_of(tables, "course_tags").to_pylist():
-            if tag["course_id"] in self._positions:
-                self._by_tag[tag["value"].casefold()].add(self._positions[tag["course_id"]])
+        tags = catalogue.tag_values.to_pylist()
+        for position, tag in zip(*catalogue.tags.nonzero(), strict=True):
+            self._by_tag[tags[tag].casefold()].add(int(position))
 
     def find(self, row: dict[str, Any]) -> set[int]:
         """A course ID says it all. A subject with a tag means the courses that have both."""
@@ -82,7 +78,7 @@ class CourseFinder:
             return tagged
         in_range = {
             position
-            for position, number in self._by_subject.get(row["subject"].casefold(), [])
+            for position, number in self._by_subject.get(row["subject"].casefold(), {}).items()
             if (row["number_from"] is None or number >= row["number_from"])
             and (row["number_to"] is None or number <= row["number_to"])
         }
@@ -95,11 +91,11 @@ class RuleReader:
     `family` gives each course the first of its two-way equivalents, and rules hold only those.
     """
 
-    def __init__(self, tables: Tables, course_ids: pa.Array, family: list[int], grades: Grades) -> None:
+    def __init__(self, tables: Tables, catalogue: Catalogue, family: list[int]) -> None:
         self.faults: list[RuleFault] = []
-        self._finder = CourseFinder(tables, course_ids)
+        self._finder = CourseFinder(catalogue)
         self._family = family
-        self._grades = grades
+        self._grades = catalogue.grades
         self._rows = table_of(tables, "degree_rules").to_pylist()
         self._row_of = {row["rule_id"]: number for number, row in enumerate(self._rows)}
         self._listings: dict[str, list[tuple[int, dict[str, Any]]]] = defaultdict(list)
@@ -142,6 +138,7 @@ class RuleReader:
             min_mark=max(self._min_mark(number, curriculum), parent.min_mark if parent else -math.inf),
             shares=bool(row["shares"]) or (parent is not None and parent.shares),
             parent=parent,
+            need_is_stated=row["need"] is not None,
         )
         curriculum.rules.append(rule)
         if parent:

@@ -39,10 +39,13 @@ class Choices(NamedTuple):
 
 
 class Holdings(NamedTuple):
-    """The attempts that can count, by student and course. One in progress has an infinite mark."""
+    """The attempts that can count, sorted by student and course."""
 
     indptr: np.ndarray
+    item: np.ndarray
+    """The course that was taken."""
     course: np.ndarray
+    """The first of its two-way equivalents."""
     credits: np.ndarray
     mark: np.ndarray
     cost: np.ndarray
@@ -260,9 +263,19 @@ def _evaluate(
 
 
 @njit(cache=True, nogil=True)
-def mark_served(tree: RuleTree, curriculum: int, serves: np.ndarray, served: np.ndarray) -> None:
-    """Give each course that has -1 in `served` the first unmet rule of the curriculum that it would serve."""
+def mark_served(
+    tree: RuleTree, holdings: Holdings, student: int, curriculum: int, serves: np.ndarray, served: np.ndarray
+) -> None:
+    """Give each course in `served` the narrowest unmet rule of the curriculum that taking it would serve."""
+    best_marks = np.full(len(served), -np.inf)
+    for held in range(holdings.indptr[student], holdings.indptr[student + 1]):
+        best_marks[holdings.course[held]] = max(best_marks[holdings.course[held]], holdings.mark[held])
     for entry in range(tree.first_entry[curriculum], tree.first_entry[curriculum + 1]):
         course = tree.entry_course[entry]
-        if served[course] < 0:
-            served[course] = serves[tree.entry_rule[entry] - tree.first_rule[curriculum]]
+        accepting = tree.entry_rule[entry]
+        has_it = best_marks[course] >= max(tree.min_mark[accepting], 0)
+        rule = serves[accepting - tree.first_rule[curriculum]]
+        if rule < 0 or (has_it and tree.repeats[accepting] != REPEAT_TO_TAKE):
+            continue
+        if served[course] < 0 or tree.breadth[rule] < tree.breadth[served[course]]:
+            served[course] = rule

@@ -29,6 +29,8 @@ class RuleTree(NamedTuple):
     """A course counts once among the rules of a pool."""
     repeats: np.ndarray
     """The last kind of attempt at a repeatable course that the rule counts."""
+    breadth: np.ndarray
+    """How many courses the rule has to choose from; 0 where it needs all that it lists."""
     first_entry: np.ndarray
     """Likewise from curricula to the three arrays below, which are sorted by course and pool."""
     entry_course: np.ndarray

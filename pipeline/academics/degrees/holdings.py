@@ -1,0 +1,53 @@
+"""The attempts in students' records that can count toward a degree."""
+
+import numpy as np
+
+from pipeline.academics.degrees.rules import DegreeRules
+from pipeline.academics.history import History, State
+from pipeline.kernels.degrees.audit import IN_PROGRESS_COST, PASSED_COST, Holdings
+from pipeline.kernels.degrees.formulation import FIRST_ATTEMPT, REPEAT_TAKEN
+from pipeline.kernels.products import offsets
+
+UNDER_WAY = (State.PENDING, State.REGISTERED, State.UPCOMING)
+BEST_MARK = 100
+"""Of a pass with no mark, such as transfer credit, and of a course under way: each meets any minimum."""
+
+
+def holdings_of(rules: DegreeRules, history: History) -> Holdings:
+    """Of each course, the best pass and an attempt under way; of a repeatable course, every one of both.
+
+    Two-way equivalents are one course.
+    """
+    under_way = np.isin(history.state, UNDER_WAY)
+    rows = np.flatnonzero(under_way | (history.state == State.PASSED))
+    under_way = under_way[rows]
+    student = history.student[rows]
+    item = history.item[rows]
+    course = rules.family[item]
+    mark = np.where(under_way, BEST_MARK, np.nan_to_num(history.mark[rows], nan=BEST_MARK))
+    credits = credits_of(rules, history)[rows]
+
+    order = np.lexsort((-credits, -mark, under_way, course, student))
+    pair = (student.astype(np.int64) << 32 | course)[order]
+    first = np.diff(pair, prepend=-1) != 0
+    first_under_way = np.diff(under_way[order].astype(np.int8), prepend=0) > 0
+    repeatable = rules.repeatable[item[order]]
+    counts = first | first_under_way | repeatable
+    kept = order[counts]
+    return Holdings(
+        indptr=offsets(np.bincount(student[kept], minlength=len(history.lengths))),
+        item=item[kept].astype(np.int64),
+        course=course[kept],
+        credits=credits[kept],
+        mark=mark[kept].astype(np.float64),
+        cost=np.where(under_way[kept], float(IN_PROGRESS_COST), float(PASSED_COST)),
+        attempt=np.where(repeatable & ~first, REPEAT_TAKEN, FIRST_ATTEMPT)[counts],
+    )
+
+
+def credits_of(rules: DegreeRules, history: History) -> np.ndarray:
+    """Each attempt's own credits, else its course's."""
+    usual = rules.credits[history.item]
+    if history.credits is None:
+        return usual
+    return np.where(np.isnan(history.credits), usual, history.credits.astype(np.float64).round(2))
