@@ -1,0 +1,334 @@
+"""The courses that one student's plan could draw on, and what each still waits for.
+
+A step is a main term, and step 1 is the target term. A set of steps is an integer with those bits set.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from pipeline.kernels.degrees.audit import MOST_REPEATS, Choices, Holdings
+from pipeline.kernels.degrees.formulation import COURSES, FIRST_ATTEMPT, REPEAT_TO_TAKE, Lots, RuleTree
+from pipeline.kernels.products import Rows
+
+MOST_STEPS = 60
+MOST_ALIKE = 100
+"""Of courses that count alike and are none better than another, a plan chooses among this many."""
+
+
+class CourseGraph(NamedTuple):
+    """The catalogue's courses. `groups` to `concurrent` are their prerequisites."""
+
+    credits: np.ndarray
+    runs: np.ndarray
+    """The steps in which the course runs."""
+    min_credits: np.ndarray
+    family: np.ndarray
+    repeatable: np.ndarray
+    groups: np.ndarray
+    options: np.ndarray
+    required: np.ndarray
+    min_mark: np.ndarray
+    concurrent: np.ndarray
+    counted_by: Rows
+    """Each course with those that count as it."""
+    barred_by: Rows
+    """Each course with the others after or beside which it may not be taken."""
+    entangled: np.ndarray
+    """Whether the course bars another, or is barred by one."""
+
+
+class Situation(NamedTuple):
+    """Where one student stands."""
+
+    mark: np.ndarray
+    """For each course, the best mark that counts as it before step 1, or -1."""
+    booked: np.ndarray
+    """For each course, the step of a booking that counts as it, or 0."""
+    barred: np.ndarray
+    exempt: np.ndarray
+    """For each course, whether an override waives what it requires."""
+    met_by_test: np.ndarray
+    """For each group of prerequisites."""
+    ranked: np.ndarray
+    """The recommender's courses, best first."""
+    room: np.ndarray
+    """For each step, the credits of the student's load that are not booked."""
+    credits_before: np.ndarray
+    """For each step, the credits that the student will have by then without any plan."""
+
+
+class Shortlist(NamedTuple):
+    """Courses are known by their place here. Only the prerequisites that are still unmet are kept."""
+
+    course: np.ndarray
+    credits: np.ndarray
+    steps: np.ndarray
+    min_credits: np.ndarray
+    is_free: np.ndarray
+    """It waits for nothing and bars nothing, so it can fill a gap."""
+    groups: np.ndarray
+    options: np.ndarray
+    option: np.ndarray
+    gap: np.ndarray
+    """How many steps earlier the option must be taken: 0 for a co-requisite, else 1."""
+    bars: np.ndarray
+    """Rows of two courses. If both are taken, the first must come before the second."""
+    room: np.ndarray
+    credits_before: np.ndarray
+
+
+@njit(cache=True, nogil=True)
+def candidates(
+    graph: CourseGraph, tree: RuleTree, choices: Choices, curricula: np.ndarray, student: Situation
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The courses worth planning, which of them are repeats, and whether no better one can be missing.
+
+    A course is left out where enough others count alike, wait for nothing, run whenever it does, and are
+    ranked no lower. That keeps a rule such as "any 30 credits" small, and costs no plan a term.
+    """
+    kind, alike, wanted, repeats = _uses(graph, tree, choices, curricula, student)
+    found = [0 for _ in range(0)]
+    attempts = [0 for _ in range(0)]
+    latest_of_kind = np.full(len(choices.course), -1)
+    previous_of_kind = np.empty(len(kind), np.int64)
+    kept_of_kind = np.zeros(len(choices.course))
+    exhaustive = True
+    for course in _by_rank(student, len(kind)):
+        if repeats[course]:
+            for _ in range(repeats[course]):
+                found.append(course)
+                attempts.append(REPEAT_TO_TAKE)
+        if kind[course] < 0:
+            continue
+        better = 0
+        other = latest_of_kind[kind[course]]
+        while other >= 0 and better < wanted[course]:
+            same = alike[other] == alike[course] and graph.credits[other] == graph.credits[course]
+            better += same and graph.runs[course] & ~graph.runs[other] == 0
+            other = previous_of_kind[other]
+        if better >= wanted[course]:
+            continue
+        if _is_free(graph, student, course):
+            previous_of_kind[course] = latest_of_kind[kind[course]]
+            latest_of_kind[kind[course]] = course
+        elif kept_of_kind[kind[course]] >= wanted[course] + MOST_ALIKE:
+            exhaustive = False
+            continue
+        kept_of_kind[kind[course]] += _is_open(graph, student, course)
+        # A first attempt goes ahead of its repeats.
+        found.insert(len(found) - repeats[course], course)
+        attempts.insert(len(attempts) - repeats[course], FIRST_ATTEMPT)
+    return np.array(found), np.array(attempts), exhaustive
+
+
+@njit(cache=True, nogil=True)
+def _uses(
+    graph: CourseGraph, tree: RuleTree, choices: Choices, curricula: np.ndarray, student: Situation
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """What the rules make of each course.
+
+    Returns one set of choices that it is in, or -1; a hash of all such sets; how many courses like it
+    the rules could use; and how many repeats of it.
+    """
+    kind = np.full(len(graph.credits), -1)
+    alike = np.zeros(len(kind), np.int64)
+    wanted = np.zeros(len(kind))
+    repeats = np.zeros(len(kind), np.int64)
+    for curriculum in curricula:
+        for entry in range(tree.first_entry[curriculum], tree.first_entry[curriculum + 1]):
+            rule = tree.entry_rule[entry]
+            family = tree.entry_course[entry]
+            for cell in range(graph.counted_by.indptr[family], graph.counted_by.indptr[family + 1]):
+                course = graph.counted_by.indices[cell]
+                if graph.family[course] != family:
+                    continue
+                credits = max(graph.credits[course], 0.5)
+                own_need = tree.need[rule] if tree.unit[rule] == COURSES else tree.need[rule] / credits
+                usable = np.ceil(max(own_need, tree.passes_up[rule] / credits))
+                alike[course] = alike[course] * 1_000_003 + choices.entry_choice[entry] + 1
+                wanted[course] += usable
+                if student.mark[course] < max(tree.min_mark[rule], 0) and not student.booked[course]:
+                    kind[course] = choices.entry_choice[entry]
+                if graph.repeatable[course] and tree.repeats[rule] == REPEAT_TO_TAKE:
+                    repeats[course] = min(repeats[course] + int(usable), MOST_REPEATS)
+    return kind, alike, wanted, repeats
+
+
+@njit(cache=True, nogil=True)
+def _by_rank(student: Situation, courses: int) -> np.ndarray:
+    unranked = np.ones(courses, np.bool_)
+    for course in student.ranked:
+        unranked[course] = False
+    return np.concatenate((student.ranked, np.flatnonzero(unranked)))
+
+
+@njit(cache=True, nogil=True)
+def _is_open(graph: CourseGraph, student: Situation, course: int) -> bool:
+    return graph.runs[course] != 0 and not student.barred[course]
+
+
+@njit(cache=True, nogil=True)
+def _is_free(graph: CourseGraph, student: Situation, course: int) -> bool:
+    """Whether the course is new to the student, waits for nothing and bars nothing."""
+    is_new = student.mark[course] < 0 and not student.booked[course]
+    if not is_new or graph.entangled[course] or not _is_open(graph, student, course):
+        return False
+    if student.exempt[course]:
+        return True
+    for group in range(graph.groups[course], graph.groups[course + 1]):
+        if _met_from(graph, student, group) != 1:
+            return False
+    return graph.min_credits[course] <= student.credits_before[1]
+
+
+@njit(cache=True, nogil=True)
+def _met_from(graph: CourseGraph, student: Situation, group: int) -> int:
+    """The first step at which the student's record meets the group, or 0 if it never does."""
+    if student.met_by_test[group]:
+        return 1
+    first = 0
+    for option in range(graph.options[group], graph.options[group + 1]):
+        required = graph.required[option]
+        if required >= 0 and student.mark[required] >= graph.min_mark[option]:
+            return 1
+        if required >= 0 and student.booked[required]:
+            step = student.booked[required] + (0 if graph.concurrent[option] else 1)
+            first = min(first, step) if first else step
+    return first
+
+
+@njit(cache=True, nogil=True)
+def shortlist(graph: CourseGraph, student: Situation, wanted: np.ndarray) -> Shortlist:
+    """The wanted courses, then all that they may need first, then fillers to reach a minimum of credits."""
+    courses = [course for course in wanted]  # noqa: C416  numba's list() takes no array.
+    place_of = np.full(len(graph.credits), -1)
+    for place in range(len(courses) - 1, -1, -1):
+        place_of[courses[place]] = place
+    steps = [0 for _ in range(0)]
+    groups = [0]
+    options = [0]
+    option_places = [0 for _ in range(0)]
+    gaps = [0 for _ in range(0)]
+    most_min_credits = 0.0
+    while len(steps) < len(courses):
+        place = len(steps)
+        course = courses[place]
+        steps.append(_open_steps(graph, student, course))
+        if place_of[course] != place:
+            # Each repeat follows the attempt before it.
+            option_places.append(place - 1)
+            gaps.append(1)
+            options.append(len(gaps))
+        elif steps[place] and not student.exempt[course]:
+            most_min_credits = max(most_min_credits, graph.min_credits[course])
+            for group in range(graph.groups[course], graph.groups[course + 1]):
+                first = _met_from(graph, student, group)
+                if first:
+                    steps[place] &= -1 << first
+                    continue
+                for option in range(graph.options[group], graph.options[group + 1]):
+                    for other in _counted_by(graph, graph.required[option]):
+                        if place_of[other] < 0:
+                            place_of[other] = len(courses)
+                            courses.append(np.int64(other))
+                        option_places.append(place_of[other])
+                        gaps.append(0 if graph.concurrent[option] else 1)
+                options.append(len(gaps))
+        groups.append(len(options) - 1)
+    for course in _fillers(graph, student, place_of, most_min_credits - student.credits_before[1]):
+        courses.append(course)
+        steps.append(_open_steps(graph, student, course))
+        groups.append(len(options) - 1)
+    return Shortlist(
+        np.array(courses),
+        np.array([graph.credits[course] for course in courses]),
+        np.array(steps),
+        np.array([0.0 if student.exempt[course] else graph.min_credits[course] for course in courses]),
+        np.array([_is_free(graph, student, each) and place_of[each] in (-1, at) for at, each in enumerate(courses)]),
+        np.array(groups),
+        np.array(options),
+        np.array(option_places),
+        np.array(gaps),
+        _bars(graph, courses, place_of),
+        student.room,
+        student.credits_before,
+    )
+
+
+@njit(cache=True, nogil=True)
+def _counted_by(graph: CourseGraph, course: int) -> np.ndarray:
+    rows = graph.counted_by
+    return rows.indices[rows.indptr[course] : rows.indptr[course + 1]] if course >= 0 else rows.indices[:0]
+
+
+@njit(cache=True, nogil=True)
+def _open_steps(graph: CourseGraph, student: Situation, course: int) -> int:
+    """The steps in which the course runs and fits, and by which its minimum of credits could be reached."""
+    if student.barred[course]:
+        return 0
+    min_credits = 0.0 if student.exempt[course] else graph.min_credits[course]
+    steps = 0
+    planned = 0.0
+    for step in range(1, MOST_STEPS + 1):
+        fits = graph.credits[course] <= student.room[step]
+        if fits and student.credits_before[step] + planned >= min_credits:
+            steps |= 1 << step
+        planned += student.room[step]
+    return steps & graph.runs[course]
+
+
+@njit(cache=True, nogil=True)
+def _fillers(graph: CourseGraph, student: Situation, place_of: np.ndarray, short: float) -> list[int]:
+    """Free courses, best ranked first, with half as many credits again as the student is short of."""
+    found = [0 for _ in range(0)]
+    if short <= 0:
+        return found
+    wanted = 1.5 * short
+    for course in _by_rank(student, len(place_of)):
+        if wanted > 0 and place_of[course] < 0 and graph.credits[course] and _is_free(graph, student, course):
+            found.append(course)
+            wanted -= graph.credits[course]
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _bars(graph: CourseGraph, courses: list[int], place_of: np.ndarray) -> np.ndarray:
+    pairs = [0 for _ in range(0)]
+    for place, course in enumerate(courses):
+        for cell in range(graph.barred_by.indptr[course], graph.barred_by.indptr[course + 1]):
+            if place_of[graph.barred_by.indices[cell]] >= 0:
+                pairs.append(place)
+                pairs.append(place_of[graph.barred_by.indices[cell]])
+    return np.array(pairs).reshape(-1, 2)
+
+
+@njit(cache=True, nogil=True)
+def plan_lots(
+    graph: CourseGraph, courses: np.ndarray, attempts: np.ndarray, ranked: np.ndarray, held: Holdings, row: int
+) -> Lots:
+    """A lot for each shortlisted course, and then for each that the student holds.
+
+    Every course costs much the same, so a plan has few of them, and a better rank tips the choice.
+    """
+    own = slice(held.indptr[row], held.indptr[row + 1])
+    family = np.concatenate((graph.family[courses], held.course[own]))
+    credits = graph.credits[courses]
+    attempt = np.concatenate((attempts, np.full(len(courses) - len(attempts), FIRST_ATTEMPT), held.attempt[own]))
+    rank = np.full(len(graph.credits), -1)
+    for position, course in enumerate(ranked):
+        rank[course] = position
+    cost = np.zeros(len(family))
+    for lot, course in enumerate(courses):
+        preference = rank[course] if rank[course] >= 0 else len(ranked) + np.ceil(credits[lot])
+        cost[lot] = 4 * (len(ranked) + 10) + preference
+    first_of_family = np.full(len(graph.credits), -1)
+    rival = np.arange(len(family))
+    for lot, course in enumerate(family):
+        if attempt[lot] == FIRST_ATTEMPT:
+            if first_of_family[course] < 0:
+                first_of_family[course] = lot
+            rival[lot] = first_of_family[course]
+    mark = np.concatenate((np.full(len(courses), np.inf), held.mark[own]))
+    return Lots(family, np.ones(len(family)), np.concatenate((credits, held.credits[own])), mark, cost, attempt, rival)

@@ -1,0 +1,290 @@
+"""When shortlisted courses can be taken: their windows, what those ask of a choice, and a schedule."""
+
+import numpy as np
+from numba import njit
+
+from pipeline.kernels.degrees.programs import TOLERANCE, Constraints
+from pipeline.kernels.degrees.shortlist import Shortlist
+
+NEVER = 62
+TRIES_TO_SLIP = 8
+
+
+@njit(cache=True, nogil=True)
+def _first(steps: int) -> int:
+    step = 1
+    while step < NEVER and not steps >> step & 1:
+        step += 1
+    return step if steps else NEVER
+
+
+@njit(cache=True, nogil=True)
+def _last(steps: int) -> int:
+    step = 0
+    while steps >> (step + 1):
+        step += 1
+    return step
+
+
+@njit(cache=True, nogil=True)
+def _up_to(step: int) -> int:
+    return (2 << step) - 2
+
+
+@njit(cache=True, nogil=True)
+def reachable_steps(courses: Shortlist, steps: np.ndarray, terms: int) -> np.ndarray:
+    """Each course's steps up to `terms`, less those that come too soon for its prerequisites."""
+    steps = steps & _up_to(terms)
+    first = np.array([_first(own) if own else NEVER for own in steps])
+    changed = True
+    while changed:
+        changed = False
+        for course in range(len(steps) - 1, -1, -1):
+            if not steps[course]:
+                continue
+            for group in range(courses.groups[course], courses.groups[course + 1]):
+                ready = NEVER
+                for cell in range(courses.options[group], courses.options[group + 1]):
+                    ready = min(ready, first[courses.option[cell]] + courses.gap[cell])
+                if ready > first[course]:
+                    steps[course] &= -1 << ready
+                    first[course] = _first(steps[course]) if steps[course] else NEVER
+                    changed = True
+    return steps
+
+
+@njit(cache=True, nogil=True)
+def steps_in_time(courses: Shortlist, steps: np.ndarray, needed: np.ndarray, guess: bool) -> np.ndarray:
+    """The steps, less those that come too late for a needed course that waits on them.
+
+    Where several options could meet a group in time, none is bound, unless `guess` takes the soonest.
+    """
+    steps = steps.copy()
+    changed = True
+    while changed:
+        changed = False
+        for course in np.flatnonzero(needed):
+            last = _last(steps[course])
+            for group in range(courses.groups[course], courses.groups[course + 1]):
+                soonest = -1
+                soonest_ready = NEVER
+                in_time = 0
+                for cell in range(courses.options[group], courses.options[group + 1]):
+                    own = steps[courses.option[cell]]
+                    ready = _first(own) + courses.gap[cell] if own else NEVER
+                    in_time += ready <= last
+                    if ready < soonest_ready:
+                        soonest = cell
+                        soonest_ready = ready
+                if in_time == 1 or (guess and in_time):
+                    option = courses.option[soonest]
+                    narrowed = steps[option] & _up_to(last - courses.gap[soonest])
+                    changed |= narrowed != steps[option]
+                    steps[option] = narrowed
+    return steps
+
+
+@njit(cache=True, nogil=True)
+def choice_rows(courses: Shortlist, steps: np.ndarray, terms: int, every_window: bool) -> Constraints:
+    """What any choice of courses must meet to be scheduled. Variable i says whether course i is chosen."""
+    entries = [(0, 0, 0.0) for _ in range(0)]
+    limits = [0.0 for _ in range(0)]
+    for course in np.flatnonzero(steps):
+        last = _last(steps[course])
+        for group in range(courses.groups[course], courses.groups[course + 1]):
+            entries.append((len(limits), course, 1.0))
+            for cell in range(courses.options[group], courses.options[group + 1]):
+                if steps[courses.option[cell]] & _up_to(last - courses.gap[cell]):
+                    entries.append((len(limits), courses.option[cell], -1.0))
+            limits.append(0.0)
+    for one, other in courses.bars:
+        mutual = ((courses.bars[:, 0] == other) & (courses.bars[:, 1] == one)).any()
+        if mutual and one < other:
+            entries.append((len(limits), one, 1.0))
+            entries.append((len(limits), other, 1.0))
+            limits.append(1.0)
+    windows = [_up_to(terms)]
+    if every_window:
+        windows += [_up_to(step) for step in range(1, terms)]
+        windows += [_up_to(terms) - _up_to(step) for step in range(1, terms)]
+        windows += [own for own in steps if own]
+    sizes = np.unique(courses.credits)
+    for window in np.unique(np.array(windows)):
+        _add_window(courses, steps, window, 0.0, entries, limits)
+        for size in sizes[sizes > 1]:
+            _add_window(courses, steps, window, size, entries, limits)
+    return Constraints(
+        np.array([entry[0] for entry in entries]),
+        np.array([entry[1] for entry in entries]),
+        np.array([entry[2] for entry in entries]),
+        np.array(limits),
+    )
+
+
+@njit(cache=True, nogil=True)
+def _add_window(
+    courses: Shortlist,
+    steps: np.ndarray,
+    window: int,
+    size: float,
+    entries: list[tuple[int, int, float]],
+    limits: list[float],
+) -> None:
+    """Courses that can only be taken in the window must fit there: in credits, or in whole `size`s.
+
+    The second counts what is lost to rounding: a load of 16 holds only five courses of 3 credits.
+    """
+    limit = 0.0
+    room = 0.0
+    for step in range(1, _last(window) + 1):
+        if window >> step & 1:
+            room += courses.room[step]
+            limit += np.floor(courses.room[step] / size + TOLERANCE) if size else courses.room[step]
+    if size and limit * size >= room:
+        return
+    for course, own in enumerate(steps):
+        weight = np.floor(courses.credits[course] / size + TOLERANCE) if size else courses.credits[course]
+        if own and not own & ~window and weight:
+            entries.append((len(limits), course, weight))
+    limits.append(limit)
+
+
+@njit(cache=True, nogil=True)
+def schedule(courses: Shortlist, steps: np.ndarray, chosen: np.ndarray, terms: int, tries: int) -> np.ndarray:
+    """The step of each chosen course, and 0 for others. It is empty if no try fits them into `terms`.
+
+    Each try fills the terms in turn, most urgent course first. Later tries shake that order more and more.
+    """
+    own_steps = reachable_steps(courses, steps * chosen, terms)
+    wanted = np.flatnonzero(chosen)
+    if not own_steps[wanted].all():
+        return np.empty(0, np.int64)
+    deadlines = np.array([_last(own) for own in steps_in_time(courses, own_steps, chosen, True)[wanted]])
+    urgency = np.empty(len(wanted))
+    random = 1
+    for attempt in range(tries):
+        shake = 0.0 if attempt == 0 else 1.0 + attempt % 4
+        for position in range(len(wanted)):
+            random = random * 48271 % 2147483647
+            urgency[position] = deadlines[position] + shake * random / 2147483647
+        order = wanted[np.argsort(urgency, kind="mergesort")]
+        step_of = _fill_terms(courses, steps, chosen, order, terms)
+        if len(step_of):
+            _drop_spare_fillers(courses, chosen, step_of)
+            return step_of
+    return np.empty(0, np.int64)
+
+
+@njit(cache=True, nogil=True)
+def _fill_terms(
+    courses: Shortlist, steps: np.ndarray, chosen: np.ndarray, order: np.ndarray, terms: int
+) -> np.ndarray:
+    step_of = np.zeros(len(steps), np.int64)
+    together = np.empty(len(steps), np.int64)
+    planned = 0.0
+    for step in range(1, terms + 1):
+        room = courses.room[step] + TOLERANCE
+        credits_now = courses.credits_before[step] + planned + TOLERANCE
+        for course in order:
+            if not step_of[course] and courses.credits[course] <= room and steps[course] >> step & 1:
+                together[0] = course
+                room -= _place(courses, steps, chosen, step_of, together, step, room, credits_now)
+        most_min_credits = 0.0
+        for course in order:
+            if not step_of[course]:
+                most_min_credits = max(most_min_credits, courses.min_credits[course])
+        if most_min_credits > credits_now:
+            for filler in np.flatnonzero(courses.is_free & ~chosen):
+                if not step_of[filler] and 0 < courses.credits[filler] <= room and steps[filler] >> step & 1:
+                    step_of[filler] = step
+                    room -= courses.credits[filler]
+        planned += courses.room[step] + TOLERANCE - room
+    return step_of if step_of[order].all() else step_of[:0]
+
+
+@njit(cache=True, nogil=True)
+def _place(
+    courses: Shortlist,
+    steps: np.ndarray,
+    chosen: np.ndarray,
+    step_of: np.ndarray,
+    together: np.ndarray,
+    step: int,
+    room: float,
+    credits_now: float,
+) -> float:
+    """Put `together[0]` in the step with the co-requisites that it lacks, or none of them.
+
+    Returns the credits that were placed.
+    """
+    count = 1
+    checked = 0
+    credits = 0.0
+    possible = True
+    step_of[together[0]] = step
+    while possible and checked < count:
+        course = together[checked]
+        checked += 1
+        credits += courses.credits[course]
+        possible = credits <= room and courses.min_credits[course] <= credits_now
+        for bar in range(len(courses.bars)):
+            earlier = courses.bars[bar, 0]
+            if courses.bars[bar, 1] == course and chosen[earlier] and not 0 < step_of[earlier] < step:
+                possible = False
+        for group in range(courses.groups[course], courses.groups[course + 1]):
+            met = False
+            partner = -1
+            for cell in range(courses.options[group], courses.options[group + 1]):
+                option = courses.option[cell]
+                met |= 0 < step_of[option] <= step - courses.gap[cell]
+                if courses.gap[cell] == 0 and chosen[option] and steps[option] >> step & 1:
+                    partner = option
+            if not met and partner >= 0:
+                step_of[partner] = step
+                together[count] = partner
+                count += 1
+            elif not met:
+                possible = False
+    if possible:
+        return credits
+    for position in range(count):
+        step_of[together[position]] = 0
+    return 0.0
+
+
+@njit(cache=True, nogil=True)
+def _drop_spare_fillers(courses: Shortlist, chosen: np.ndarray, step_of: np.ndarray) -> None:
+    """Take out each filler without which every minimum of credits is still reached, worst ranked first."""
+    for filler in np.flatnonzero((step_of > 0) & ~chosen)[::-1]:
+        step = step_of[filler]
+        step_of[filler] = 0
+        for course in np.flatnonzero((step_of > step) & (courses.min_credits > 0)):
+            planned = courses.credits[(step_of > 0) & (step_of < step_of[course])].sum()
+            if courses.credits_before[step_of[course]] + planned + TOLERANCE < courses.min_credits[course]:
+                step_of[filler] = step
+                break
+
+
+@njit(cache=True, nogil=True)
+def slack_of(
+    courses: Shortlist, step_of: np.ndarray, chosen: np.ndarray, needed: np.ndarray, terms: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the planned courses: those that certainly cannot slip, and those for which that is still open.
+
+    The first would push a needed course past the end. For the second, no other order of the same
+    courses was found in which they come later.
+    """
+    critical = np.zeros(len(step_of), np.bool_)
+    unsettled = chosen.copy()
+    for course in np.flatnonzero(chosen):
+        if not unsettled[course]:
+            continue
+        steps = courses.steps.copy()
+        steps[course] &= ~_up_to(step_of[course])
+        later = schedule(courses, steps, chosen, terms, TRIES_TO_SLIP)
+        if len(later):
+            unsettled &= later <= step_of
+        elif not reachable_steps(courses, steps, terms)[needed].all():
+            critical[course] = True
+            unsettled[course] = False
+    return critical, unsettled
