@@ -25,6 +25,8 @@ class Audit(NamedTuple):
     """NaN where no courses would complete the curriculum."""
     impossible_rule: int
     """Then, a rule that cannot be met beside the others. Otherwise -1."""
+    met_in_the_end: np.ndarray
+    """For each rule that could be left unmet, whether the shortest way to finish meets it."""
 
 
 class Auditor:
@@ -61,7 +63,8 @@ class Auditor:
             impossible_rule = -1
             credits_to_go = credits_to_take(lots, values)
         standing = progress(self.rules.tree, formulation, lots, values, self.waived(student))
-        return Audit(standing, credits_to_go, impossible_rule)
+        met_in_the_end = values[len(lots.course) :][: len(formulation.rules)] > 0
+        return Audit(standing, credits_to_go, impossible_rule, met_in_the_end)
 
     def credits_to_go(self, student: int, curriculum: int) -> float:
         """The same figure as a whole audit gives, sooner."""

@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 
 from pipeline.academics.catalogue import Catalogue
 from pipeline.academics.course_rules import CourseRules
-from pipeline.academics.degrees.reading import UNITS, Curriculum, Rule, RuleReader
+from pipeline.academics.degrees.reading import Curriculum, Rule, RuleReader
 from pipeline.academics.degrees.rules import DegreeRules
 from pipeline.data.schema import Tables
 from pipeline.ids import positions
-from pipeline.kernels.degrees.formulation import FIRST_ATTEMPT, REPEAT_TAKEN, REPEAT_TO_TAKE
+from pipeline.kernels.degrees.formulation import FIRST_ATTEMPT, REPEAT_TAKEN, REPEAT_TO_TAKE, UNIT_CODES
 
 USUAL_CREDITS = 3.0
 """Of a course, where the source gives the hours of none."""
@@ -140,7 +140,7 @@ class RuleCompiler:
         return {
             "first_rule": _starts([curriculum.rules for curriculum in self.curricula]),
             "parent": _integers([self._positions[rule.parent] if rule.parent else -1 for rule in rules]),
-            "unit": _integers([UNITS.index(rule.unit) if rule.unit in UNITS else -1 for rule in rules]),
+            "unit": _integers([UNIT_CODES[rule.unit] for rule in rules]),
             "need": np.array([rule.need for rule in rules], np.float64),
             "needs_all_children": np.array(
                 [rule.unit == "rules" and rule.need == len(rule.children) for rule in rules], bool

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 from pipeline.academics.catalogue import Catalogue
 from pipeline.data.schema import Tables, table_of
 
-UNITS = ("courses", "rules", "credits", "manual")
-"""In the order of their codes."""
 NO_YEAR = -1
 
 
@@ -101,9 +99,6 @@ class RuleReader:
         self._listings: dict[str, list[tuple[int, dict[str, Any]]]] = defaultdict(list)
         for number, listing in enumerate(table_of(tables, "rule_courses").to_pylist()):
             self._listings[listing["rule_id"]].append((number, listing))
-            if listing["rule_id"] not in self._row_of:
-                message = f'The rule "{listing["rule_id"]}" is not in degree_rules.'
-                self.faults.append(RuleFault("rule_courses", number, message))
         # In order of ID, so that the order of an export's rows changes nothing.
         self._children: dict[str | None, list[int]] = defaultdict(list)
         for _, number in sorted(self._row_of.items()):
@@ -135,7 +130,7 @@ class RuleReader:
             unit=row["unit"] or ("rules" if children else "courses"),
             need=1,
             at_most=math.inf if row["at_most"] is None else row["at_most"],
-            min_mark=max(self._min_mark(number, curriculum), parent.min_mark if parent else -math.inf),
+            min_mark=max(self._min_mark(row["min_grade"]), parent.min_mark if parent else -math.inf),
             shares=bool(row["shares"]) or (parent is not None and parent.shares),
             parent=parent,
             need_is_stated=row["need"] is not None,
@@ -152,13 +147,9 @@ class RuleReader:
         listed_by_id = self._read_courses(rule)
         self._read_need(rule, listed_by_id, curriculum)
 
-    def _min_mark(self, number: int, curriculum: Curriculum) -> float:
-        grade = self._rows[number]["min_grade"]
-        if grade is None:
-            return -math.inf
-        meaning = self._grades.read(grade)
-        if meaning is None:
-            self._refuse(curriculum, number, f'has the min_grade "{grade}", which is not in the scale')
+    def _min_mark(self, grade: str | None) -> float:
+        """A grade with no mark, such as P, asks only for a pass."""
+        meaning = self._grades.read(grade) if grade else None
         return -math.inf if meaning is None or math.isnan(meaning[0]) else meaning[0]
 
     def _read_courses(self, rule: Rule) -> set[int | str]:
@@ -182,9 +173,7 @@ class RuleReader:
 
     def _read_need(self, rule: Rule, listed_by_id: set[int | str], curriculum: Curriculum) -> None:
         need = self._rows[rule.row]["need"]
-        if rule.unit not in UNITS:
-            self._refuse(curriculum, rule.row, f'has the unit "{rule.unit}", not one of {", ".join(UNITS)}')
-        elif rule.at_most < 0 or (need is not None and need < 0):
+        if rule.at_most < 0 or (need is not None and need < 0):
             self._refuse(curriculum, rule.row, "has a negative need or at_most")
         elif rule.unit == "manual":
             rule.need = 1

@@ -8,6 +8,7 @@ from numba import njit
 from pipeline.kernels.degrees.programs import CONTINUOUS, WHOLE, WHOLE_FIRST, Constraints, Program
 
 COURSES, RULES, CREDITS, MANUAL = 0, 1, 2, 3
+UNIT_CODES = {"courses": COURSES, "rules": RULES, "credits": CREDITS, "manual": MANUAL}
 FIRST_ATTEMPT, REPEAT_TAKEN, REPEAT_TO_TAKE = 0, 1, 2
 MANUAL_COST = 1_000_000
 """Dearer than any courses, so that a sign-off is counted on only where courses cannot replace it."""

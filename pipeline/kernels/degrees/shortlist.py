@@ -12,7 +12,7 @@ from pipeline.kernels.degrees.audit import MOST_REPEATS, Choices, Holdings
 from pipeline.kernels.degrees.formulation import COURSES, FIRST_ATTEMPT, REPEAT_TO_TAKE, Lots, RuleTree
 from pipeline.kernels.products import Rows
 
-MOST_STEPS = 60
+MOST_STEPS = 40
 MOST_ALIKE = 100
 """Of courses that count alike and are none better than another, a plan chooses among this many."""
 
