@@ -54,7 +54,8 @@ class Auditor:
         return self._waived[self._first_waiver[student] : self._first_waiver[student + 1]]
 
     def audit(self, student: int, curriculum: int) -> Audit:
-        lots, formulation = self._formulate(student, curriculum)
+        lots = self._lots(student, curriculum)
+        formulation = self._formulate(student, curriculum, lots)
         values = solve_exactly(formulation.program)
         if values is None:
             values, impossible_rule = meet_most_goals(formulation.program, formulation, len(lots.course))
@@ -66,11 +67,17 @@ class Auditor:
         met_in_the_end = values[len(lots.course) :][: len(formulation.rules)] > 0
         return Audit(standing, credits_to_go, impossible_rule, met_in_the_end)
 
-    def credits_to_go(self, student: int, curriculum: int) -> float:
-        """The same figure as a whole audit gives, sooner."""
-        lots, formulation = self._formulate(student, curriculum)
-        values = solve_exactly(formulation.program)
-        return math.nan if values is None else credits_to_take(lots, values)
+    def credits_to_go(self, students: np.ndarray, curricula: np.ndarray) -> np.ndarray:
+        """For pairs of a student and a curriculum, the figure that a whole audit would give, or NaN."""
+        credits = np.full(len(students), np.nan)
+        for pair in np.flatnonzero(self.rules.auditable[curricula]).tolist():
+            student = int(students[pair])
+            curriculum = int(curricula[pair])
+            lots = self._lots(student, curriculum)
+            values = solve_exactly(self._formulate(student, curriculum, lots).program)
+            if values is not None:
+                credits[pair] = credits_to_take(lots, values)
+        return credits
 
     def served_rules(self, student: int, audits: dict[int, Audit]) -> np.ndarray:
         """For each course of the catalogue, the unmet rule that it would serve, or -1.
@@ -82,10 +89,11 @@ class Auditor:
             mark_served(self.rules.tree, self.holdings, student, curriculum, audit.progress.serves, served)
         return served[self.rules.family]
 
-    def _formulate(self, student: int, curriculum: int) -> tuple[Lots, Formulation]:
-        tree = self.rules.tree
-        lots = audit_lots(tree, self.rules.choices, curriculum, self.holdings, student)
-        return lots, formulate(tree, np.array([curriculum]), self.waived(student), lots)
+    def _lots(self, student: int, curriculum: int) -> Lots:
+        return audit_lots(self.rules.tree, self.rules.choices, curriculum, self.holdings, student)
+
+    def _formulate(self, student: int, curriculum: int, lots: Lots) -> Formulation:
+        return formulate(self.rules.tree, np.array([curriculum]), self.waived(student), lots)
 
 
 def meet_most_goals(program: Program, formulation: Formulation, lots: int) -> tuple[np.ndarray, int]:

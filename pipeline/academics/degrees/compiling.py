@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
 
 from pipeline.academics.catalogue import Catalogue
 from pipeline.academics.course_rules import CourseRules
@@ -48,15 +47,14 @@ class RuleCompiler:
     """Lays the curricula end to end. `curricula` and `rules` are in the order of the arrays."""
 
     def __init__(self, tables: Tables, catalogue: Catalogue, course_rules: CourseRules) -> None:
-        counts_as = course_rules.counts_as
-        self._family = _families(counts_as)
+        self._family = course_rules.twins.astype(np.int64)
         self._credits = course_credits(catalogue)
         self._cheapest = self._credits.copy()
         np.minimum.at(self._cheapest, self._family, self._credits)
         self._repeatable = np.zeros(len(self._family), bool)
         self._repeatable[self._family[course_rules.repeatable]] = True
         self._stand_ins: dict[int, set[int]] = defaultdict(set)
-        for course, counted_as in self._family[np.array(counts_as.nonzero())].T.tolist():
+        for course, counted_as in self._family[np.array(course_rules.equivalents.nonzero())].T.tolist():
             if course != counted_as:
                 self._stand_ins[counted_as].add(course)
 
@@ -197,12 +195,6 @@ class RuleCompiler:
             "highest_min_mark": np.array(highest_min_marks, np.float32),
             "entry_choice": _integers(entry_choices),
         }
-
-
-def _families(counts_as: csr_array) -> np.ndarray:
-    """For each course, the first of those that it counts as and that count as it."""
-    both_ways = counts_as.multiply(counts_as.T).tocsr().sorted_indices()
-    return both_ways.indices[both_ways.indptr[:-1]].astype(np.int64)
 
 
 def _integers(values: list[int]) -> np.ndarray:

@@ -4,13 +4,12 @@ import numpy as np
 
 from pipeline.academics.degrees.rules import DegreeRules
 from pipeline.academics.history import History, State
+from pipeline.academics.progress import BEST_MARK
 from pipeline.kernels.degrees.audit import IN_PROGRESS_COST, PASSED_COST, Holdings
 from pipeline.kernels.degrees.formulation import FIRST_ATTEMPT, REPEAT_TAKEN
 from pipeline.kernels.products import offsets
 
 UNDER_WAY = (State.PENDING, State.REGISTERED, State.UPCOMING)
-BEST_MARK = 100
-"""Of a pass with no mark, such as transfer credit, and of a course under way: each meets any minimum."""
 
 
 def holdings_of(rules: DegreeRules, history: History) -> Holdings:
@@ -18,14 +17,13 @@ def holdings_of(rules: DegreeRules, history: History) -> Holdings:
 
     Two-way equivalents are one course.
     """
-    under_way = np.isin(history.state, UNDER_WAY)
-    rows = np.flatnonzero(under_way | (history.state == State.PASSED))
-    under_way = under_way[rows]
+    rows = counting_rows(history)
+    under_way = history.state[rows] != State.PASSED
     student = history.student[rows]
     item = history.item[rows]
     course = rules.family[item]
-    mark = np.where(under_way, BEST_MARK, np.nan_to_num(history.mark[rows], nan=BEST_MARK))
-    credits = credits_of(rules, history)[rows]
+    mark = marks_of(history)[rows]
+    credits = attempt_credits(rules, history)[rows]
 
     order = np.lexsort((-credits, -mark, under_way, course, student))
     pair = (student.astype(np.int64) << 32 | course)[order]
@@ -45,7 +43,22 @@ def holdings_of(rules: DegreeRules, history: History) -> Holdings:
     )
 
 
-def credits_of(rules: DegreeRules, history: History) -> np.ndarray:
+def counting_rows(history: History) -> np.ndarray:
+    """The rows that are passed or under way. Of the rows for the sections of one attempt, only the first."""
+    under_way = np.isin(history.state, UNDER_WAY)
+    same_attempt = np.zeros(len(under_way), bool)
+    same_attempt[1:] = under_way[:-1]
+    for column in (history.student, history.item, history.time):
+        same_attempt[1:] &= column[1:] == column[:-1]
+    return np.flatnonzero((under_way & ~same_attempt) | (history.state == State.PASSED))
+
+
+def marks_of(history: History) -> np.ndarray:
+    """A pass with no mark, such as transfer credit, meets any minimum. So does a course under way."""
+    return np.where(history.state == State.PASSED, np.fmin(history.mark, BEST_MARK), BEST_MARK)
+
+
+def attempt_credits(rules: DegreeRules, history: History) -> np.ndarray:
     """Each attempt's own credits, else its course's."""
     usual = rules.credits[history.item]
     if history.credits is None:

@@ -130,7 +130,7 @@ class RuleReader:
             unit=row["unit"] or ("rules" if children else "courses"),
             need=1,
             at_most=math.inf if row["at_most"] is None else row["at_most"],
-            min_mark=max(self._min_mark(row["min_grade"]), parent.min_mark if parent else -math.inf),
+            min_mark=max(self._grades.minimum(row["min_grade"]), parent.min_mark if parent else 0),
             shares=bool(row["shares"]) or (parent is not None and parent.shares),
             parent=parent,
             need_is_stated=row["need"] is not None,
@@ -146,11 +146,6 @@ class RuleReader:
             self._read_rule(child, rule, curriculum)
         listed_by_id = self._read_courses(rule)
         self._read_need(rule, listed_by_id, curriculum)
-
-    def _min_mark(self, grade: str | None) -> float:
-        """A grade with no mark, such as P, asks only for a pass."""
-        meaning = self._grades.read(grade) if grade else None
-        return -math.inf if meaning is None or math.isnan(meaning[0]) else meaning[0]
 
     def _read_courses(self, rule: Rule) -> set[int | str]:
         """Returns what the rule lists by ID. A course that the catalogue lacks stands there as its ID."""

@@ -60,7 +60,8 @@ class Progress(NamedTuple):
     serves: np.ndarray
     """The unmet rule that one more course here would serve, or -1."""
     counted: np.ndarray
-    """Rows of a rule and a course that counts toward it."""
+    """Rows of a rule and a course that counts toward it, in order."""
+    worst_top_status: int
 
 
 @njit(cache=True, nogil=True)
@@ -74,6 +75,7 @@ def audit_lots(tree: RuleTree, choices: Choices, curriculum: int, holdings: Hold
     most = 2 * (stop - holdings.indptr[student] + len(untaken))
     lots = Lots(
         np.empty(most, np.int64),
+        np.full(most, -1),
         np.ones(most),
         np.empty(most),
         np.full(most, np.inf),
@@ -93,6 +95,7 @@ def audit_lots(tree: RuleTree, choices: Choices, curriculum: int, holdings: Hold
             first_attempt = size
             untaken[choice - first_choice] -= 1
         _put(lots, size, course, holdings.credits[held], holdings.cost[held])
+        lots.item[size] = holdings.item[held]
         lots.mark[size] = holdings.mark[held]
         lots.attempt[size] = holdings.attempt[held]
         if holdings.attempt[held] == FIRST_ATTEMPT:
@@ -116,6 +119,7 @@ def audit_lots(tree: RuleTree, choices: Choices, curriculum: int, holdings: Hold
             size += 1
     return Lots(
         lots.course[:size],
+        lots.item[:size],
         lots.count[:size],
         lots.credits[:size],
         lots.mark[:size],
@@ -216,23 +220,26 @@ def progress(
     met_if_passed, have, credits = _evaluate(tree, rules, lots, uses, waived, IN_PROGRESS_COST)
     status = np.empty(len(rules), np.int8)
     serves = np.full(len(rules), -1, np.int32)
+    worst_top_status = MET
     for place, rule in enumerate(rules):
         if met_if_passed[place]:
             status[place] = MET if met_now[place] else IN_PROGRESS
         else:
             status[place] = AWAITS_SIGN_OFF if tree.unit[rule] == MANUAL else UNMET
         parent = tree.parent[rule]
-        if parent >= 0 and serves[parent - rules[0]] < 0:
+        if parent < 0:
+            worst_top_status = max(worst_top_status, status[place])
+        elif serves[parent - rules[0]] < 0:
             continue
         if not met_if_passed[place]:
             serves[place] = rule
         elif credits[place] < tree.passes_up[rule]:
             serves[place] = serves[parent - rules[0]]
     counted = np.empty((len(uses), 2), np.int32)
-    for use in range(len(uses)):
-        counted[use, 0] = rules[uses[use, 1]]
-        counted[use, 1] = lots.course[uses[use, 0]]
-    return Progress(status, have, serves, counted)
+    for row, use in enumerate(np.argsort(uses[:, 1] * len(lots.course) + uses[:, 0])):
+        counted[row, 0] = rules[uses[use, 1]]
+        counted[row, 1] = lots.item[uses[use, 0]]
+    return Progress(status, have, serves, counted, worst_top_status)
 
 
 @njit(cache=True, nogil=True)
@@ -273,7 +280,7 @@ def mark_served(
     for entry in range(tree.first_entry[curriculum], tree.first_entry[curriculum + 1]):
         course = tree.entry_course[entry]
         accepting = tree.entry_rule[entry]
-        has_it = best_marks[course] >= max(tree.min_mark[accepting], 0)
+        has_it = best_marks[course] >= tree.min_mark[accepting]
         rule = serves[accepting - tree.first_rule[curriculum]]
         if rule < 0 or (has_it and tree.repeats[accepting] != REPEAT_TO_TAKE):
             continue

@@ -44,6 +44,9 @@ class Lots(NamedTuple):
     """Courses that a student has or could take. A lot is `count` courses that the rules cannot tell apart."""
 
     course: np.ndarray
+    """As the rules know it: the first of its two-way equivalents."""
+    item: np.ndarray
+    """The very course, or -1 where any of the lot would do."""
     count: np.ndarray
     credits: np.ndarray
     mark: np.ndarray

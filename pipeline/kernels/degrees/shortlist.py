@@ -24,6 +24,8 @@ class CourseGraph(NamedTuple):
     runs: np.ndarray
     """The steps in which the course runs."""
     min_credits: np.ndarray
+    credit_limit: np.ndarray
+    """The credits from which a student is kept out of the course."""
     family: np.ndarray
     repeatable: np.ndarray
     groups: np.ndarray
@@ -36,7 +38,7 @@ class CourseGraph(NamedTuple):
     barred_by: Rows
     """Each course with the others after or beside which it may not be taken."""
     entangled: np.ndarray
-    """Whether the course bars another, or is barred by one."""
+    """Whether the course bars another, is barred by one, or has a credit limit."""
 
 
 class Situation(NamedTuple):
@@ -45,7 +47,7 @@ class Situation(NamedTuple):
     mark: np.ndarray
     """For each course, the best mark that counts as it before step 1, or -1."""
     booked: np.ndarray
-    """For each course, the step of a booking that counts as it, or 0."""
+    """For each course, when a booking counts as it: twice the step, plus 1 for a minor term after it. Else 0."""
     barred: np.ndarray
     exempt: np.ndarray
     """For each course, whether an override waives what it requires."""
@@ -149,7 +151,7 @@ def _uses(
                 usable = np.ceil(max(own_need, tree.passes_up[rule] / credits))
                 alike[course] = alike[course] * 1_000_003 + choices.entry_choice[entry] + 1
                 wanted[course] += usable
-                if student.mark[course] < max(tree.min_mark[rule], 0) and not student.booked[course]:
+                if student.mark[course] < tree.min_mark[rule] and not student.booked[course]:
                     kind[course] = choices.entry_choice[entry]
                 if graph.repeatable[course] and tree.repeats[rule] == REPEAT_TO_TAKE:
                     repeats[course] = min(repeats[course] + int(usable), MOST_REPEATS)
@@ -194,7 +196,7 @@ def _met_from(graph: CourseGraph, student: Situation, group: int) -> int:
         if required >= 0 and student.mark[required] >= graph.min_mark[option]:
             return 1
         if required >= 0 and student.booked[required]:
-            step = student.booked[required] + (0 if graph.concurrent[option] else 1)
+            step = (student.booked[required] + (1 if graph.concurrent[option] else 2)) // 2
             first = min(first, step) if first else step
     return first
 
@@ -246,7 +248,9 @@ def shortlist(graph: CourseGraph, student: Situation, wanted: np.ndarray) -> Sho
         np.array([graph.credits[course] for course in courses]),
         np.array(steps),
         np.array([0.0 if student.exempt[course] else graph.min_credits[course] for course in courses]),
-        np.array([_is_free(graph, student, each) and place_of[each] in (-1, at) for at, each in enumerate(courses)]),
+        np.array(
+            [_is_free(graph, student, each) and place_of[each] in (-1, at) for at, each in enumerate(courses)]
+        ),
         np.array(groups),
         np.array(options),
         np.array(option_places),
@@ -265,15 +269,16 @@ def _counted_by(graph: CourseGraph, course: int) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _open_steps(graph: CourseGraph, student: Situation, course: int) -> int:
-    """The steps in which the course runs and fits, and by which its minimum of credits could be reached."""
+    """The steps in which the course runs and fits, and in which full terms would give it the right credits."""
     if student.barred[course]:
         return 0
     min_credits = 0.0 if student.exempt[course] else graph.min_credits[course]
+    credit_limit = np.inf if student.exempt[course] else graph.credit_limit[course]
     steps = 0
     planned = 0.0
     for step in range(1, MOST_STEPS + 1):
-        fits = graph.credits[course] <= student.room[step]
-        if fits and student.credits_before[step] + planned >= min_credits:
+        fits = graph.credits[course] <= student.room[step] and 2 * step > student.booked[course]
+        if fits and min_credits <= student.credits_before[step] + planned < credit_limit:
             steps |= 1 << step
         planned += student.room[step]
     return steps & graph.runs[course]
@@ -306,7 +311,12 @@ def _bars(graph: CourseGraph, courses: list[int], place_of: np.ndarray) -> np.nd
 
 @njit(cache=True, nogil=True)
 def plan_lots(
-    graph: CourseGraph, courses: np.ndarray, attempts: np.ndarray, ranked: np.ndarray, held: Holdings, row: int
+    graph: CourseGraph,
+    courses: np.ndarray,
+    attempts: np.ndarray,
+    ranked: np.ndarray,
+    held: Holdings,
+    row: int,
 ) -> Lots:
     """A lot for each shortlisted course, and then for each that the student holds.
 
@@ -315,7 +325,9 @@ def plan_lots(
     own = slice(held.indptr[row], held.indptr[row + 1])
     family = np.concatenate((graph.family[courses], held.course[own]))
     credits = graph.credits[courses]
-    attempt = np.concatenate((attempts, np.full(len(courses) - len(attempts), FIRST_ATTEMPT), held.attempt[own]))
+    attempt = np.concatenate(
+        (attempts, np.full(len(courses) - len(attempts), FIRST_ATTEMPT), held.attempt[own])
+    )
     rank = np.full(len(graph.credits), -1)
     for position, course in enumerate(ranked):
         rank[course] = position
@@ -331,4 +343,6 @@ def plan_lots(
                 first_of_family[course] = lot
             rival[lot] = first_of_family[course]
     mark = np.concatenate((np.full(len(courses), np.inf), held.mark[own]))
-    return Lots(family, np.ones(len(family)), np.concatenate((credits, held.credits[own])), mark, cost, attempt, rival)
+    item = np.concatenate((courses, held.item[own]))
+    all_credits = np.concatenate((credits, held.credits[own]))
+    return Lots(family, item, np.ones(len(family)), all_credits, mark, cost, attempt, rival)

@@ -32,7 +32,7 @@ HIGHS_NODES = 200
 HIGHS_GAP = 0.01
 """Of the cost, which only ranks plans that are equally quick."""
 FAILURES_BEFORE_DOUBT = 2
-"""After this many dear failures, the search checks that any plan exists before it goes on."""
+"""After this many failures, the search checks that any plan exists before it goes on."""
 
 
 class Plan(NamedTuple):
@@ -59,7 +59,12 @@ class PlanSearch:
     """One student's plan for all the curricula of `audits` together."""
 
     def __init__(
-        self, graph: CourseGraph, situation: Situation, auditor: Auditor, student: int, audits: dict[int, Audit]
+        self,
+        graph: CourseGraph,
+        situation: Situation,
+        auditor: Auditor,
+        student: int,
+        audits: dict[int, Audit],
     ) -> None:
         self._tree = auditor.rules.tree
         self._credits_to_go = max(audit.credits_to_go for audit in audits.values())
@@ -69,7 +74,12 @@ class PlanSearch:
         )
         self.courses = shortlist(graph, situation, wanted)
         self._count = len(self.courses.course)
-        self.lots = plan_lots(graph, self.courses.course, attempts, situation.ranked, auditor.holdings, student)
+        # A credit limit is held against full terms, although lighter ones might keep a course open.
+        limits = graph.credit_limit[self.courses.course]
+        self._exhaustive &= not (np.isfinite(limits) & (limits > situation.credits_before[1])).any()
+        self.lots = plan_lots(
+            graph, self.courses.course, attempts, situation.ranked, auditor.holdings, student
+        )
         self.formulation = formulate(self._tree, curricula, auditor.waived(student), self.lots)
         # A sign-off takes no term, so a plan would always prefer one. It gets only those that the audit needs.
         manual = np.flatnonzero(self._tree.unit[self.formulation.rules] == MANUAL)
@@ -83,17 +93,20 @@ class PlanSearch:
         first = max(at_least, int(enough_room))
         proved = True
         failures = 0
+        steps = self.courses.steps
         for terms in range(first, MOST_STEPS + 1):
-            program = self.choice(self.courses.steps, terms)
+            program = self.choice(steps, terms)
             if not tighten(program):
                 proved &= self._exhaustive
+                if terms == first + FAILURES_BEFORE_DOUBT and not tighten(self.choice(steps, MOST_STEPS)):
+                    break
                 continue
-            attempt = self._attempt(program, self.courses.steps, terms, thorough=True)
+            attempt = self._attempt(program, steps, terms, thorough=True)
             if attempt.outcome == FEASIBLE:
                 return self._plan(attempt, program, terms, proved)
             proved &= self._exhaustive and attempt.outcome == INFEASIBLE
             failures += 1
-            if failures == FAILURES_BEFORE_DOUBT and self._outcome(self.courses.steps, MOST_STEPS) != FEASIBLE:
+            if failures == FAILURES_BEFORE_DOUBT and self._outcome(steps, MOST_STEPS) != FEASIBLE:
                 break
         return None
 
