@@ -8,6 +8,8 @@ import numpy as np
 from pipeline.academics.calendar import Calendar, build_calendar, target_term
 from pipeline.academics.catalogue import Catalogue
 from pipeline.academics.course_rules import CourseRules, build_course_rules
+from pipeline.academics.degrees.compiling import build_degree_rules
+from pipeline.academics.degrees.rules import DegreeRules
 from pipeline.academics.facts import Facts
 from pipeline.academics.history import State
 from pipeline.academics.point_in_time import PointInTime, locate
@@ -28,6 +30,7 @@ class Dataset:
     calendar: Calendar
     course_rules: dict[str, CourseRules]
     students: StudentBatch
+    degree_rules: DegreeRules | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ def build_dataset(
     students = encode(tables, student_ids(tables), catalogue, point_in_time)
     now = _day_of_lists(students, point_in_time) if catalogue.dated else None
     course_rules = {target: build_course_rules(tables, catalogue, calendar, target) for target in TARGETS}
-    dataset = Dataset(catalogue, calendar, course_rules, replace(students, now=now))
+    degree_rules = build_degree_rules(tables, catalogue, course_rules["course"])
+    dataset = Dataset(catalogue, calendar, course_rules, replace(students, now=now), degree_rules)
     return Encoded(dataset, replace(point_in_time, now=now), term)
 
 

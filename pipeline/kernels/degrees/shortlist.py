@@ -243,14 +243,20 @@ def shortlist(graph: CourseGraph, student: Situation, wanted: np.ndarray) -> Sho
         courses.append(course)
         steps.append(_open_steps(graph, student, course))
         groups.append(len(options) - 1)
+    credits = np.empty(len(courses))
+    min_credits = np.empty(len(courses))
+    is_free = np.empty(len(courses), np.bool_)
+    for place, course in enumerate(courses):
+        credits[place] = graph.credits[course]
+        min_credits[place] = 0.0 if student.exempt[course] else graph.min_credits[course]
+        is_repeat = 0 <= place_of[course] < place
+        is_free[place] = not is_repeat and _is_free(graph, student, course)
     return Shortlist(
         np.array(courses),
-        np.array([graph.credits[course] for course in courses]),
+        credits,
         np.array(steps),
-        np.array([0.0 if student.exempt[course] else graph.min_credits[course] for course in courses]),
-        np.array(
-            [_is_free(graph, student, each) and place_of[each] in (-1, at) for at, each in enumerate(courses)]
-        ),
+        min_credits,
+        is_free,
         np.array(groups),
         np.array(options),
         np.array(option_places),

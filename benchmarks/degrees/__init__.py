@@ -1,0 +1,1 @@
+"""Degree audits and plans, beside a plain integer program for each student."""
