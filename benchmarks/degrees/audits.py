@@ -55,7 +55,10 @@ def measure(folder: Path, transcripts: int) -> list[rows.Row]:
         auditor = Auditor(planner.rules, students[:count])
         audits = map(auditor.audit, range(count), auditor.declared_curricula.tolist())
         return [
-            (audit.progress.worst_top_status == MET, None if math.isnan(audit.credits_to_go) else audit.credits_to_go)
+            (
+                audit.progress.worst_top_status == MET,
+                None if math.isnan(audit.credits_to_go) else audit.credits_to_go,
+            )
             for audit in audits
         ]
 
@@ -63,14 +66,21 @@ def measure(folder: Path, transcripts: int) -> list[rows.Row]:
     started = time.process_time()
     found = ours(transcripts)
     our_seconds = time.process_time() - started
-    expected = [plain.credits_to_go(curricula[key], credits, grades) for key, grades in zip(keys, records, strict=True)]
+    expected = [
+        plain.credits_to_go(curricula[key], credits, grades)
+        for key, grades in zip(keys, records, strict=True)
+    ]
     peer_seconds = time.process_time() - started - our_seconds
 
     wrong = sum(answer != (to_go == 0, to_go) for answer, to_go in zip(found, expected, strict=True))
     rows.require(wrong == 0, f"{wrong} of {transcripts} audits differ from the integer program's.")
     notes = {"transcripts": transcripts, "complete": expected.count(0), "impossible": expected.count(None)}
     peer = "an integer program for each student (HiGHS)"
-    return [rows.lower("degree_audit", our_seconds, peer_seconds, peer, "CPU s", data="northeastern", target=20, **notes)]
+    return [
+        rows.lower(
+            "degree_audit", our_seconds, peer_seconds, peer, "CPU s", data="northeastern", target=20, **notes
+        )
+    ]
 
 
 def _transcript(tops: list[PlainRule], credits: dict[str, float], chance: random.Random) -> dict[str, str]:

@@ -39,7 +39,9 @@ class Model:
 
     def minimum(self) -> float | None:
         """None where there is no solution."""
-        cells = [(row, variable, weight) for row, terms in enumerate(self._rows) for variable, weight in terms]
+        cells = [
+            (row, variable, weight) for row, terms in enumerate(self._rows) for variable, weight in terms
+        ]
         rows, variables, weights = zip(*cells, strict=True)
         matrix = csr_array((weights, (rows, variables)), shape=(len(self._rows), len(self.costs)))
         result = milp(
@@ -118,9 +120,13 @@ def _grouped(rows: list[Row], column: str) -> dict[Any, list[Row]]:
 
 
 def require_rules(
-    model: Model, tops: list[PlainRule], credits: dict[str, float], grades: dict[str, str], taken: dict[str, Sum]
+    model: Model,
+    tops: list[PlainRule],
+    credits: dict[str, float],
+    grades: dict[str, str],
+    taken: dict[str, Sum],
 ) -> None:
-    """Make the model meet the rules. `grades` are the student's passes, and `taken` says what is taken anew."""
+    """Make the model meet the rules. `grades` are the student's passes; `taken` is what is new."""
     pools: dict[tuple[str, str | None], Sum] = defaultdict(list)
 
     def add(rule: PlainRule, pool: str | None, summed: bool) -> tuple[int, Sum]:

@@ -53,7 +53,9 @@ def unmet_groups(campus: Campus, course: str, grades: dict[str, str]) -> list[li
     ]
 
 
-def fewest_terms(campus: Campus, student: Student, horizon: int, not_by: tuple[str, int] = ("", 0)) -> int | None:
+def fewest_terms(
+    campus: Campus, student: Student, horizon: int, not_by: tuple[str, int] = ("", 0)
+) -> int | None:
     """None where no plan fits the horizon. `not_by` keeps one course out of the steps up to the given one."""
     model = Model()
     steps = range(1, horizon + 1)
@@ -83,14 +85,20 @@ def fewest_terms(campus: Campus, student: Student, horizon: int, not_by: tuple[s
             if not campus.credits[course]:
                 model.at_most([(variable, 1), (in_use[step], -1)], 0)
             for group in unmet_groups(campus, course, student.grades):
-                options = [taken_by(row["required_course_id"], step - (not row.get("concurrent"))) for row in group]
+                options = [
+                    taken_by(row["required_course_id"], step - (not row.get("concurrent"))) for row in group
+                ]
                 model.at_most([(variable, 1), *negated([term for option in options for term in option])], 0)
             if campus.min_credits.get(course, 0) > earned:
-                before = [term for other in courses for term in taken_by(other, step - 1, campus.credits[other])]
+                before = [
+                    term for other in courses for term in taken_by(other, step - 1, campus.credits[other])
+                ]
                 model.at_most([(variable, campus.min_credits[course] - earned), *negated(before)], 0)
     for course, barring in campus.antirequisites:
         for step, variable in placed.get(course, {}).items():
-            model.at_most([(variable, 1), *taken_by(barring, step)], 0 if barring in student.grades else 1)
+            model.at_most([(variable, 1), *taken_by(barring, step)], 1)
+            if barring in student.grades:
+                model.at_most([(variable, 1)], 0)
     taken = {course: taken_by(course, horizon) for course in courses}
     require_rules(model, student.rules, campus.credits, student.grades, taken)
     terms = model.minimum()
@@ -123,9 +131,13 @@ def violations(campus: Campus, student: Student, plan: list[tuple[int, str]]) ->
         if sum(campus.credits[other] for other in so_far - earlier) > student.load:
             found.append(f"step {step} is over the load")
         for group in unmet_groups(campus, course, student.grades):
-            if not any(row["required_course_id"] in (so_far if row.get("concurrent") else earlier) for row in group):
+            if not any(
+                row["required_course_id"] in (so_far if row.get("concurrent") else earlier) for row in group
+            ):
                 found.append(f"{course} lacks a prerequisite")
-        if sum(campus.credits[other] for other in [*earlier, *student.grades]) < campus.min_credits.get(course, 0):
+        if sum(campus.credits[other] for other in [*earlier, *student.grades]) < campus.min_credits.get(
+            course, 0
+        ):
             found.append(f"{course} comes with too few credits")
         if any((course, other) in campus.antirequisites for other in so_far | student.grades.keys()):
             found.append(f"{course} is barred")

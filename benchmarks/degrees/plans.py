@@ -71,14 +71,18 @@ def measure(folder: Path, count: int) -> list[rows.Row]:
         rows.require(not faults, f"A plan breaks the rules: {', '.join(faults)}.")
         last_step = None if status["problem"] else max((step for step, _ in plan), default=0)
         rows.require(last_step == status["terms_to_go"], "A plan does not take the terms that it states.")
-        rows.require(last_step == terms or not status["fewest_proved"], "A proof of the fewest terms is wrong.")
+        rows.require(
+            last_step == terms or not status["fewest_proved"], "A proof of the fewest terms is wrong."
+        )
         quickest += last_step == terms
     peer = "an integer program for each student (HiGHS)"
     notes = {"data": "gatech", "students": count, "no_plan": fewest.count(None)}
     proved = sum(status["fewest_proved"] for status in statuses)
     return [
         rows.lower("degree_plans", our_seconds, peer_seconds, peer, "CPU s", target=5, **notes),
-        rows.higher("degree_plans_quickest", quickest, count, peer, "plans", target=0.99, proved=proved, **notes),
+        rows.higher(
+            "degree_plans_quickest", quickest, count, peer, "plans", target=0.99, proved=proved, **notes
+        ),
     ]
 
 
@@ -103,7 +107,8 @@ def make_up(folder: Path, count: int) -> tuple[dict[str, list[Row]], Campus, lis
         student = {"student_id": f"{number:07}"}
         tables["students"].append(student | {"major_id": key[0], "load": students[-1].load})
         tables["enrollments"] += [
-            student | {"course_id": course, "term_id": "202402", "grade": grade} for course, grade in grades.items()
+            student | {"course_id": course, "term_id": "202402", "grade": grade}
+            for course, grade in grades.items()
         ]
     return tables, campus, students, rankings
 
@@ -126,7 +131,9 @@ def _degrees(courses: list[Row], campus: Campus, chance: random.Random) -> dict[
     for _ in range(LONGEST_PLAN):
         running = sorted(set().union(*campus.seasons))
         reachable |= {course: "A" for course in running if not unmet_groups(campus, course, reachable)}
-    usable = [row for row in courses if row["course_id"] in reachable and row["number"] < "5" and row["hours"]]
+    usable = [
+        row for row in courses if row["course_id"] in reachable and row["number"] < "5" and row["hours"]
+    ]
     subjects = [subject for subject, _ in Counter(row["subject"] for row in usable).most_common(MAJORS)]
     rules: list[Row] = []
     listings: list[Row] = []

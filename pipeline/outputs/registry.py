@@ -1,11 +1,12 @@
 """Every output table, in the order in which they are built."""
 
-from pipeline.outputs import recommendations, short_lists, similar_courses, trial_arms
+from pipeline.outputs import degrees, recommendations, short_lists, similar_courses, trial_arms
 
 _ALL = [
     *recommendations.TABLES,
     short_lists.TABLE,
     similar_courses.TABLE,
+    *degrees.TABLES,
     trial_arms.TABLE,
 ]
 OUTPUTS = {table.name: table for table in _ALL}

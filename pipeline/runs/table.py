@@ -75,7 +75,14 @@ _ALL = [
         "fit", "Fits the winners on all rows, and checks them", "fit:fit", needs=("evaluate",), trains=True
     ),
     Stage("score", "Finds each student's candidates", "score:score", needs=("fit",), optional=True),
-    Stage("register", "Registers the models in MLflow", "register:register", needs=("score",), locks=True),
+    Stage(
+        "degrees",
+        "Audits and plans each student's degree",
+        "degrees:degrees",
+        needs=("score",),
+        optional=True,
+    ),
+    Stage("register", "Registers the models in MLflow", "register:register", needs=("degrees",), locks=True),
     Stage(
         "tables",
         "Builds, checks, reviews and writes the output tables",

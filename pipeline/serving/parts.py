@@ -12,6 +12,7 @@ from pipeline.datasets.dataset import Dataset
 from pipeline.models.base import Recommender
 from pipeline.models.registry import MODELS
 from pipeline.packing import pack, unpack
+from pipeline.planning.degree_plans.planner import DegreePlanner
 from pipeline.ranking.reasons import ReasonLinks
 from pipeline.serving.citations import without_commonplace
 
@@ -58,3 +59,5 @@ class TermRules:
     top_n: int
     seat_chances: np.ndarray | None = None
     """For each course, the chance that a student who wants a seat gets one."""
+    degrees: DegreePlanner | None = None
+    """For courses and majors, where the source has degree rules."""

@@ -60,7 +60,9 @@ def _prerequisites(ids, chance):
         for group in range(chance.choice([0, 1, 1, 2])):
             for required in chance.sample(ids[:place], chance.randint(1, 2)):
                 cells = {"concurrent": chance.random() < 0.2, "min_grade": chance.choice([None, None, "C"])}
-                rows.append({"course_id": course, "required_course_id": required, "group": str(group)} | cells)
+                rows.append(
+                    {"course_id": course, "required_course_id": required, "group": str(group)} | cells
+                )
     lecture, lab = ids[:2]
     for course, required in ((lecture, lab), (lab, lecture))[: chance.randint(0, 2)]:
         rows.append({"course_id": course, "required_course_id": required, "group": "0", "concurrent": True})
@@ -70,8 +72,16 @@ def _prerequisites(ids, chance):
 def _add_rule(tables, major, parent, ids, chance, depth):
     rule = f"R{len(tables['degree_rules']):04}"
     unit = chance.choice(["courses", "credits"] + ["rules"] * (depth < 2))
-    children = {"courses": 0, "rules": chance.randint(1, 3), "credits": chance.choice([0, 0, 2]) * (depth < 2)}[unit]
-    needs = {"courses": [None, 1, 1, 2], "rules": [None, 1, max(children - 1, 1)], "credits": [3, 4, 5.5, 7, 10]}
+    children = {
+        "courses": 0,
+        "rules": chance.randint(1, 3),
+        "credits": chance.choice([0, 0, 2]) * (depth < 2),
+    }[unit]
+    needs = {
+        "courses": [None, 1, 1, 2],
+        "rules": [None, 1, max(children - 1, 1)],
+        "credits": [3, 4, 5.5, 7, 10],
+    }
     need = chance.choice(needs[unit])
     tables["degree_rules"].append(
         {

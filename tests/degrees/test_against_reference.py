@@ -27,7 +27,14 @@ def advised(seed, count):
     planner, batch = planner_and_students(tables, AS_OF)
     ranked = np.random.default_rng(seed).permuted(np.tile(np.arange(14), (count, 1)), axis=1)[:, :6]
     results = degree_tables(planner, advise(planner, batch, ranked))
-    return campus, students, {name: table.to_pylist() for name, table in results.items()}, planner, batch, ranked
+    return (
+        campus,
+        students,
+        {name: table.to_pylist() for name, table in results.items()},
+        planner,
+        batch,
+        ranked,
+    )
 
 
 def rows_of(rows, status):
@@ -39,7 +46,9 @@ def test_credits_to_go_are_the_integer_programs(seed, count=40):
     campus, students, results, *_ = advised(seed, count)
     expected = [plain.credits_to_go(student.rules, campus.credits, student.grades) for student in students]
     assert [row["credits_to_go"] for row in results["degree_status"]] == expected
-    assert [row["status"] == "complete" for row in results["degree_status"]] == [to_go == 0 for to_go in expected]
+    assert [row["status"] == "complete" for row in results["degree_status"]] == [
+        to_go == 0 for to_go in expected
+    ]
     assert 0 in expected
 
 
@@ -82,7 +91,9 @@ def test_plans_are_valid_and_quickest_and_critical_courses_cannot_slip(seed, cou
         assert max((row["step"] for row in plan), default=0) == terms
         for row in plan:
             if row["critical"] or (row["step"] == 1 and not campus.min_credits):
-                can_slip = fewest_terms(campus, student, terms, not_by=(row["course_id"], row["step"])) is not None
+                can_slip = (
+                    fewest_terms(campus, student, terms, not_by=(row["course_id"], row["step"])) is not None
+                )
                 assert row["critical"] != can_slip
 
 
@@ -98,6 +109,8 @@ def test_highs_gives_the_same_audits_where_the_search_gives_up(monkeypatch):
 def test_a_student_alone_gets_the_same_from_a_stored_planner():
     _, _, results, planner, batch, ranked = advised(1, 40)
     stored = unpack(DegreePlanner, pack(planner))
-    alone = [degree_tables(stored, advise(stored, batch[at : at + 1], ranked[at : at + 1])) for at in range(40)]
+    alone = [
+        degree_tables(stored, advise(stored, batch[at : at + 1], ranked[at : at + 1])) for at in range(40)
+    ]
     for name, rows in results.items():
         assert [row for tables in alone for row in tables[name].to_pylist()] == rows

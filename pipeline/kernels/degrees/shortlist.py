@@ -47,7 +47,7 @@ class Situation(NamedTuple):
     mark: np.ndarray
     """For each course, the best mark that counts as it before step 1, or -1."""
     booked: np.ndarray
-    """For each course, when a booking counts as it: twice the step, plus 1 for a minor term after it. Else 0."""
+    """For each course that a booking counts as: twice its step, plus 1 for a minor term after it."""
     barred: np.ndarray
     exempt: np.ndarray
     """For each course, whether an override waives what it requires."""
@@ -106,11 +106,12 @@ def candidates(
             continue
         better = 0
         other = latest_of_kind[kind[course]]
-        while other >= 0 and better < wanted[course]:
+        while other >= 0 and better <= wanted[course]:
             same = alike[other] == alike[course] and graph.credits[other] == graph.credits[course]
             better += same and graph.runs[course] & ~graph.runs[other] == 0
             other = previous_of_kind[other]
-        if better >= wanted[course]:
+        # One to spare, or the last one kept would look as if no other could replace it.
+        if better > wanted[course]:
             continue
         if _is_free(graph, student, course):
             previous_of_kind[course] = latest_of_kind[kind[course]]
@@ -275,7 +276,7 @@ def _counted_by(graph: CourseGraph, course: int) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _open_steps(graph: CourseGraph, student: Situation, course: int) -> int:
-    """The steps in which the course runs and fits, and in which full terms would give it the right credits."""
+    """The steps in which the course runs and fits, and by which full terms give the right credits."""
     if student.barred[course]:
         return 0
     min_credits = 0.0 if student.exempt[course] else graph.min_credits[course]

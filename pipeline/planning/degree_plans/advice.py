@@ -47,6 +47,8 @@ class PlanRows:
     course: np.ndarray
     rule: np.ndarray
     """-1 for a course that only leads to another."""
+    required: np.ndarray
+    """No other course would do in a plan as quick."""
     critical: np.ndarray
 
 

@@ -166,7 +166,13 @@ class _Rows:
                 self._add_progress(student, degree.curriculum, degree.audit)
         if plan is not None:
             self._extend(
-                "plan", student, step=plan.step, course=plan.course, rule=plan.rule, critical=plan.critical
+                "plan",
+                student,
+                step=plan.step,
+                course=plan.course,
+                rule=plan.rule,
+                required=plan.required,
+                critical=plan.critical,
             )
             counting = plan.rule >= 0
             served[plan.course[counting]] = plan.rule[counting]
@@ -223,6 +229,7 @@ class _Rows:
                 step=column("plan step"),
                 course=column("plan course"),
                 rule=column("plan rule"),
+                required=column("plan required", bool),
                 critical=column("plan critical", bool),
             ),
             counts_toward=counts_toward,

@@ -18,7 +18,8 @@ from pipeline.planning.degree_plans.planner import DegreePlanner
 from pipeline.ranking.candidates import Candidates
 from pipeline.ranking.needs import DegreeNeeds, RuleNames
 
-REQUIRED, CRITICAL = 1, 2
+PLANNED, REQUIRED, CRITICAL = 1, 2, 3
+"""A course of step 1 is one choice among several, or the only one that will do, or cannot slip."""
 
 
 def degree_needs(
@@ -26,16 +27,15 @@ def degree_needs(
 ) -> DegreeNeeds | None:
     """`batch` is encoded in the planner's catalogue, and `candidates` in the model's `catalogue`."""
     if target == "course":
-        return course_needs(planner, advise_from(planner, batch, candidates, catalogue), catalogue)
+        candidates.check_students(batch.ids)
+        advice = advise(planner, batch, ranked_courses(planner, candidates, catalogue))
+        return course_needs(planner, advice, catalogue)
     return major_needs(planner, batch, candidates, catalogue) if target == "major" else None
 
 
-def advise_from(
-    planner: DegreePlanner, batch: StudentBatch, candidates: Candidates, catalogue: Catalogue
-) -> DegreeAdvice:
-    """Audits, and plans whose electives follow the course candidates."""
-    candidates.check_students(batch.ids)
-    return advise(planner, batch, _translation(catalogue, planner.catalogue, "course")[candidates.items])
+def ranked_courses(planner: DegreePlanner, candidates: Candidates, catalogue: Catalogue) -> np.ndarray:
+    """The candidates in the planner's catalogue, as `advise` takes them."""
+    return _translation(catalogue, planner.catalogue, "course")[candidates.items]
 
 
 def course_needs(planner: DegreePlanner, advice: DegreeAdvice, catalogue: Catalogue) -> DegreeNeeds:
@@ -77,10 +77,12 @@ def major_needs(
 
 
 def seat_needs(planner: DegreePlanner, advice: DegreeAdvice) -> csr_array:
-    """Students by the planner's courses: REQUIRED where step 1 of the plan has it, CRITICAL if it cannot slip."""
+    """Students by the planner's courses: how much each course of step 1 is needed."""
     plans = advice.plans
     now = plans.step == 1
-    urgency = np.where(plans.critical[now], CRITICAL, REQUIRED).astype(np.int8)
+    urgency = np.select([plans.critical[now], plans.required[now]], [CRITICAL, REQUIRED], PLANNED).astype(
+        np.int8
+    )
     return _matrix(plans.student[now], plans.course[now], urgency, (len(advice.ids), len(planner.runs)))
 
 

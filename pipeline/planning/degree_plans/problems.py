@@ -21,7 +21,7 @@ def why_no_plan(planner: DegreePlanner, search: PlanSearch, situation: Situation
     unreachable = reachable_steps(courses, courses.steps, MOST_STEPS) == 0
     course = _missing_course(planner, search, rule, unreachable)
     if course is None:
-        return f"The rule {planner.rules.name(rule)} cannot be met with the courses that are open to the student."
+        return f"The rule {planner.rules.name(rule)} cannot be met with the courses open to the student."
     chain = _chain_of_prerequisites(courses, course, unreachable)
     last_link = _name(planner, courses, chain[-1])
     needs = last_link if len(chain) == 1 else f"{_name(planner, courses, course)}, and before it {last_link}"

@@ -44,6 +44,8 @@ class Plan(NamedTuple):
     step: np.ndarray
     rule: np.ndarray
     """-1 for a course that only leads to another."""
+    required: np.ndarray
+    """No other course would do in a plan as quick."""
     critical: np.ndarray
 
 
@@ -81,7 +83,7 @@ class PlanSearch:
             graph, self.courses.course, attempts, situation.ranked, auditor.holdings, student
         )
         self.formulation = formulate(self._tree, curricula, auditor.waived(student), self.lots)
-        # A sign-off takes no term, so a plan would always prefer one. It gets only those that the audit needs.
+        # A sign-off takes no term, so a plan would always prefer one. It gets only those of the audit.
         manual = np.flatnonzero(self._tree.unit[self.formulation.rules] == MANUAL)
         if len(manual):
             met = np.concatenate([audit.met_in_the_end for audit in audits.values()])
@@ -183,10 +185,18 @@ class PlanSearch:
         broadest_first = np.argsort(-self._tree.breadth[rules], kind="stable")
         rule_of = np.full(len(self.lots.course), -1)
         rule_of[uses[broadest_first, 0]] = rules[broadest_first]
-        critical = self._critical(attempt, program.lower[: self._count] > 0, terms)
+        needed = program.lower[: self._count] > 0
+        critical = self._critical(attempt, needed, terms)
         planned = np.flatnonzero(attempt.step_of)
-        course = self.courses.course[planned]
-        return Plan(terms, proved, course, attempt.step_of[planned], rule_of[planned], critical[planned])
+        return Plan(
+            terms=terms,
+            fewest_proved=proved,
+            course=self.courses.course[planned],
+            step=attempt.step_of[planned],
+            rule=rule_of[planned],
+            required=needed[planned],
+            critical=critical[planned],
+        )
 
     def _critical(self, attempt: Attempt, needed: np.ndarray, terms: int) -> np.ndarray:
         """The courses for which it is proved that no plan as quick has them later, or does without them.
