@@ -14,7 +14,6 @@ from pipeline.models.training_set import TrainingSet
 from pipeline.models.when.corpus import Corpus, Walks
 from pipeline.models.when.model import When, corpora
 from pipeline.models.when.skipgram import Space, standardise, stored_space
-from pipeline.models.when.training import Training
 
 CONFIG = CONFIGS["when"]
 ALL_NODES = CONFIG.changed(
@@ -27,7 +26,7 @@ def embedding(bench: Bench) -> list[Row]:
 
 
 def under_when(training_set: TrainingSet, spaces: list[Space]) -> When:
-    return When.fit_on(Training(training_set, spaces, CONFIG), CONFIG)
+    return When.fit_over(training_set, spaces, CONFIG)
 
 
 def _measure(bench: Bench, whole: TrainingSet) -> Row:

@@ -26,7 +26,6 @@ from pipeline.models.training_set import Holdout
 from pipeline.models.when.model import corpora
 from pipeline.parallel import Pool
 from pipeline.ranking.metrics import NDCG, ranking_metrics
-from pipeline.stages.extract import keep
 
 METHODS, N = ("when", "fkgcf"), 10
 STUDENTS = {"xuetangx-10k": None, SYNTHETIC: 4000}
@@ -72,9 +71,11 @@ def _measure(bench: Bench, name: str, source: str) -> list[Row]:
 
 def _ours(bench: Bench, data: Dataset, changes: dict) -> dict[str, float]:
     context, settings = bench.context(), ModelSettings.model_validate(dict.fromkeys(METHODS, changes))
-    source = StoredDataset(context, keep(context.store, "datasets", data))
-    contest = Comparison(recipes={name: Recipe.of(name, settings) for name in METHODS}, protocols=["kfold"])
-    outcome = compare(source, {"course": contest}, DEFAULTS.evaluation, Pool(1))["course"]
+    source = StoredDataset(context, context.store.add("datasets", data))
+    comparison = Comparison(
+        recipes={name: Recipe.of(name, settings) for name in METHODS}, protocols=["kfold"]
+    )
+    outcome = compare(source, {"course": comparison}, DEFAULTS.evaluation, Pool(1))["course"]
     return {name: result.metrics[outcome.metric].mean for name, result in outcome.results().items()}
 
 

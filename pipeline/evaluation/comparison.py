@@ -41,7 +41,7 @@ class Comparison(BaseModel, frozen=True):
 class Outcome:
     """What a comparison measured, student by student."""
 
-    contest: Comparison
+    comparison: Comparison
     split_metrics: dict[str, dict[str, SplitMetrics]]
     """By step and label."""
     k: int
@@ -49,20 +49,20 @@ class Outcome:
 
     @property
     def metric(self) -> str:
-        return f"{self.contest.protocols[-1]}/ndcg_at_{self.k}"
+        return f"{self.comparison.protocols[-1]}/ndcg_at_{self.k}"
 
     @property
     def deciding_students(self) -> int:
         """How many students the deciding metric rests on."""
-        return len(np.unique(self._students(self.contest.protocols[-1])))
+        return len(np.unique(self._students(self.comparison.protocols[-1])))
 
     def results(self) -> dict[str, Result]:
         """By label."""
-        metrics: dict[str, dict[str, Estimate]] = {label: {} for label in self.contest.recipes}
-        for protocol in self.contest.protocols:
+        metrics: dict[str, dict[str, Estimate]] = {label: {} for label in self.comparison.recipes}
+        for protocol in self.comparison.protocols:
             for label, estimates in self._ranking_estimates(protocol).items():
                 metrics[label] |= estimates | self._totals(protocol, label)
-        deciding = self.split_metrics[self.contest.steps[-1]]
+        deciding = self.split_metrics[self.comparison.steps[-1]]
         return {
             label: Result(
                 model=recipe.model,
@@ -70,12 +70,12 @@ class Outcome:
                 tuned=deciding[label].tuned,
                 metrics=metrics[label],
             )
-            for label, recipe in self.contest.recipes.items()
+            for label, recipe in self.comparison.recipes.items()
         }
 
     def lead(self, first: str, second: str) -> Estimate:
         """How far one is ahead of the other in the deciding metric, paired by student."""
-        protocol = self.contest.protocols[-1]
+        protocol = self.comparison.protocols[-1]
         gaps = [split[first].slices["all"] - split[second].slices["all"] for split in self._splits(protocol)]
         [lead] = self._estimates(protocol, [gap[[NDCG]] for gap in gaps])
         return lead
@@ -85,12 +85,12 @@ class Outcome:
 
     def _students(self, protocol: str) -> np.ndarray:
         """Those measured in each split in turn. They are the same for every recipe."""
-        label = next(iter(self.contest.recipes))
+        label = next(iter(self.comparison.recipes))
         return np.concatenate([split[label].students for split in self._splits(protocol)])
 
     def _ranking_estimates(self, protocol: str) -> dict[str, dict[str, Estimate]]:
         """By label and metric. All recipes are resampled together, which is far quicker than one by one."""
-        labels = list(self.contest.recipes)
+        labels = list(self.comparison.recipes)
         splits = self._splits(protocol)
         found: dict[str, dict[str, Estimate]] = {label: {} for label in labels}
         for part in splits[0][labels[0]].slices:

@@ -151,7 +151,7 @@ def sweep(
             for variant, result in zip(variants[target], outcome.results().values(), strict=True)
         ]
         axis = EXPERIMENTS[name].axis
-        protocols = outcome.contest.protocols
+        protocols = outcome.comparison.protocols
         sweeps.append(
             Sweep(name=name, target=target, axis=axis, protocols=protocols, k=config.k, points=points)
         )

@@ -51,7 +51,7 @@ class _Gate:
     def best_challenger(self, barred: Collection[str]) -> str | None:
         labels = [
             label
-            for label, recipe in self.outcome.contest.recipes.items()
+            for label, recipe in self.outcome.comparison.recipes.items()
             if recipe.publishable and label not in barred and label != self.incumbent
         ]
         best_first = sorted(labels, key=lambda label: -self.results[label].metrics[self.outcome.metric].mean)

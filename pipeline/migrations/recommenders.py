@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline.models.blend.content import FACETS
 from pipeline.models.blend.signals import Signals
+from pipeline.models.when.model import When
 from pipeline.packing import Read, Upgrade
 
 
@@ -45,4 +46,9 @@ def _signals(stored: dict[str, Any], read: Read) -> dict[str, Any]:
     return {"target": stored["target"], "fitted": members}
 
 
-UPGRADES: dict[type, Upgrade] = {Signals: _signals}
+def _when(stored: dict[str, Any], read: Read) -> dict[str, Any]:
+    """It also held a predictor of ratings, which no list ever read."""
+    return {name: part for name, part in stored.items() if name != "graded"} | {"rating": None}
+
+
+UPGRADES: dict[type, Upgrade] = {Signals: _signals, When: _when}

@@ -88,7 +88,7 @@ class Recommender(ABC):
         return None
 
     @classmethod
-    def gaps(cls, data: Dataset, target: str, config: Any) -> dict[str, str]:
+    def gaps(cls, training_set: "TrainingSet", config: Any) -> dict[str, str]:
         """The parts of the model that it will run without, each with the reason."""
         return {}
 

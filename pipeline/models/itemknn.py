@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array
 
-from pipeline.academics.students import History, StudentBatch
+from pipeline.academics.history import History
+from pipeline.academics.students import StudentBatch
 from pipeline.kernels.neighbours import cosine, keep_top
 from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of
 from pipeline.models.base import ItemToItem, ModelConfig

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.academics.students import History
+from pipeline.academics.history import History
 from pipeline.kernels.products import Rows
 
 

@@ -10,17 +10,19 @@ from scipy.sparse import csr_array
 
 from pipeline.academics.catalogue import Items
 from pipeline.academics.eligibility import Eligibility
-from pipeline.academics.students import History, StudentBatch
+from pipeline.academics.history import History
+from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset, visible_to
 from pipeline.datasets.eligibility import split_eligibility
 from pipeline.datasets.splits import cut, fold, sample, thinned
 from pipeline.ids import draw, keys
 from pipeline.models.base import ModelConfig, Recommender
+from pipeline.models.privacy import without_rare_items
 from pipeline.models.tuning import climb
 from pipeline.packing import digest
 from pipeline.ranking.lists import Scorer, rank
 from pipeline.ranking.metrics import NDCG, ranking_metrics
-from pipeline.ranking.popularity import Popularity
+from pipeline.ranking.popularity import SMALLEST_GROUP, Popularity
 from pipeline.store import Store, code_version
 
 T = TypeVar("T")
@@ -40,6 +42,8 @@ class FitContext:
     seed: int
     tuning_key: str
     """Names the tuned values and rerankers in use. They outlive a night, until the data has moved."""
+    fewest_takers: int = SMALLEST_GROUP
+    """Nothing is learned about an item that fewer chose."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,9 @@ class TrainingSet:
         return self.catalogue_items.clock != "none"
 
     @property
-    def is_inner(self) -> bool:
-        return len(self._splits) > 1 or self._splits == ["inner"]
+    def is_fold(self) -> bool:
+        """Whether this is one of the folds that are measured. What is fitted on it is never published."""
+        return len(self._splits) == 1 and self._splits[0].startswith("fold")
 
     @property
     def _splits(self) -> list[str]:
@@ -83,8 +88,12 @@ class TrainingSet:
 
     @property
     def learnable(self) -> Dataset:
-        """What a model may learn from."""
-        return self.once(lambda: replace(self.data, students=self.records), "learnable")
+        """What a model may learn from: the records, less the items that few students chose."""
+
+        def compute() -> Dataset:
+            return replace(self.data, students=without_rare_items(self.records, self.context.fewest_takers))
+
+        return self.once(compute, "learnable")
 
     @property
     def students(self) -> StudentBatch:
@@ -106,7 +115,13 @@ class TrainingSet:
 
     @property
     def popularity(self) -> Popularity:
-        return self.once(lambda: Popularity.fit(self.learnable, self.target), "popularity")
+        """Its counts are the one thing that a model knows of a rare item's takers."""
+
+        def compute() -> Popularity:
+            whole = replace(self.data, students=self.records)
+            return Popularity.fit(whole, self.target, self.context.fewest_takers)
+
+        return self.once(compute, "popularity")
 
     def once(self, compute: Callable[[], T], *key: Any) -> T:
         """Share a result among the models and settings that are fitted on this training set."""
@@ -119,8 +134,19 @@ class TrainingSet:
         """Something learned on the inner split. Later nights reuse it for this same split, whose hidden rows
         it has never seen."""
         context = self.context
-        name = digest(code_version(), context.seed, self.target, self.path, self.hidden, key)
+        name = digest(
+            code_version(), context.seed, context.fewest_takers, self.target, self.path, self.hidden, key
+        )
         return context.store.keep(f"lessons/{context.tuning_key}/{name}", kind, compute)
+
+    def with_rare_items(self) -> "TrainingSet":
+        """The same rows with nothing withheld from the models. Only for what is never published."""
+
+        def compute() -> TrainingSet:
+            context = replace(self.context, fewest_takers=1)
+            return TrainingSet(self.data, self.target, context, self.configs, self.path, self.hidden)
+
+        return replace(self.once(compute, "with rare items"), configs=self.configs)
 
     def sampled(self) -> "TrainingSet":
         """What models are compared on: all students, or a sample where there are very many."""
@@ -178,7 +204,8 @@ class TrainingSet:
             split = cut(self.data, self.target)
             if split is None:
                 return None
-            hidden = f"from {split.start}"
+            # With dates and no terms the cut moves on each day, and the tuning key says how far it may.
+            hidden = "latest days" if self.catalogue_items.clock == "dates" else f"from {split.start}"
         else:
             number, salt = self._fold(step)
             split = fold(self.data, self.target, number, salt)

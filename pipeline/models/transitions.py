@@ -7,12 +7,15 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array, diags_array
 
+from pipeline.academics.calendar import UNDATED
 from pipeline.academics.catalogue import CALENDARS
-from pipeline.academics.students import UNDATED, History, StudentBatch
+from pipeline.academics.history import History
+from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.neighbours import keep_top, product, values_at
 from pipeline.kernels.products import Rows, offsets, sparse
 from pipeline.models.base import ItemToItem, ModelConfig
+from pipeline.models.privacy import is_common
 from pipeline.models.training_set import TrainingSet
 from pipeline.ranking.reasons import ReasonLinks, either, shared_fact, supported
 
@@ -64,12 +67,12 @@ class _Steps:
     of_choice: np.ndarray
     """The step that each choice was made in."""
     chosen: csr_array
-    """Steps by items: what was chosen in the step."""
+    """Steps by items: what was chosen in the step, if any came before it."""
     before: csr_array
     """Steps by items: what was chosen in the few steps before it, fading with each."""
 
     @classmethod
-    def of(cls, choices: History, items: int, fade: float, reach: int = REACH) -> "_Steps":
+    def of(cls, choices: History, items: int, fade: float, reach: int = REACH, fewest: int = 1) -> "_Steps":
         step_counts = np.zeros(len(choices.lengths), np.int32)
         np.maximum.at(step_counts, choices.student, choices.age + 1)
         first_step = offsets(step_counts)
@@ -77,16 +80,20 @@ class _Steps:
         shape = int(first_step[-1]), items
 
         # An undated choice has no known place, so nothing is said to follow it.
-        dated = choices.time != UNDATED
+        followed = (choices.time != UNDATED) & (choices.age > 0)
+        follows = choices.age < step_counts[choices.student] - 1
+        # Many may have chosen an item, and only a few of them anything after it, or before it.
+        followed &= is_common(choices, choices.item[followed], fewest)
+        follows &= is_common(choices, choices.item[follows], fewest)
 
         def steps_earlier(gap: int) -> csr_array:
-            later_step = np.where(dated & (choices.age >= gap), step - gap, -1)
+            later_step = np.where(followed & (choices.age >= gap), step - gap, -1)
             return sparse(later_step, choices.item, shape)
 
         before = steps_earlier(1)
         for gap in range(2, reach + 1):
             before = before + steps_earlier(gap) * np.float32(fade ** (gap - 1))
-        return cls(step, sparse(step, choices.item, shape), before)
+        return cls(step, sparse(np.where(follows, step, -1), choices.item, shape), before)
 
 
 def freshness(training_set: TrainingSet) -> np.ndarray:
@@ -103,7 +110,7 @@ def freshness(training_set: TrainingSet) -> np.ndarray:
 def next_shares(training_set: TrainingSet) -> csr_array:
     """Of the students who chose both of two items, the share who chose one straight after the other."""
     items = training_set.items
-    steps = _Steps.of(training_set.choices, items, fade=1, reach=1)
+    steps = _Steps.of(training_set.choices, items, fade=1, reach=1, fewest=training_set.context.fewest_takers)
     straight_after = product(steps.before.T.tocsr(), steps.chosen)
     both = product(training_set.takers, training_set.matrix)
     return keep_top(lambda span: straight_after(span) / (both(span) + 2), (items, items), KEEP)
@@ -111,7 +118,7 @@ def next_shares(training_set: TrainingSet) -> csr_array:
 
 def _follow_rates(training_set: TrainingSet) -> csr_array:
     items = training_set.items
-    steps = _Steps.of(training_set.choices, items, fade=0.4)
+    steps = _Steps.of(training_set.choices, items, fade=0.4, fewest=training_set.context.fewest_takers)
     step_weights = np.zeros(steps.chosen.shape[0], np.float32)
     step_weights[steps.of_choice] = 0.2 + freshness(training_set)
     later_steps = (diags_array(step_weights) @ steps.before).T.tocsr()

@@ -11,7 +11,8 @@ from pipeline.kernels.neighbours import from_picks, keep_top, product
 from pipeline.kernels.products import Rows, add_sparse_sparse, rows_of, sparse
 
 SMALLEST_GROUP = 10
-"""No reason rests on fewer other students, and no model stores the habits of a smaller group."""
+"""No reason rests on fewer other students, and no model stores the habits of a smaller group: neither of a
+programme, nor of the takers of one item."""
 OVERALL_WEIGHT = 0.01
 
 
@@ -39,7 +40,7 @@ class Popularity:
     levels: int
 
     @classmethod
-    def fit(cls, data: Dataset, target: str) -> "Popularity":
+    def fit(cls, data: Dataset, target: str, fewest_takers: int = SMALLEST_GROUP) -> "Popularity":
         batch = data.students
         levels = len(data.catalogue.levels)
         choices = batch.choices(target).rows().matrix(len(data.catalogue.items[target]))
@@ -47,7 +48,10 @@ class Popularity:
         members = sparse(np.arange(len(batch)).repeat(2), _groups(batch, levels).ravel(), shape)
         counts = np.bincount(choices.indices, minlength=choices.shape[1]).astype(np.float32)
         overall = counts / max(1, int(np.count_nonzero(np.diff(choices.indptr))))
-        by_group, sizes = rates(members, choices, keep=500)
+        # Its share in each group would give away the programme and level of a rare item's takers.
+        of_common_items = choices.copy()
+        of_common_items.data[counts[choices.indices] < fewest_takers] = 0
+        by_group, sizes = rates(members, of_common_items, keep=500)
         return cls(counts, overall, by_group.sorted_indices(), sizes, levels)
 
     def scores(self, batch: StudentBatch, scale: float = 1) -> np.ndarray:

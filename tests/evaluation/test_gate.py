@@ -16,8 +16,8 @@ def verdict(means, incumbent=None, pinned=None, barred=(), students=400):
         noise = random.normal(0, 0.03, students)
         values = np.tile(mean + ease_of_student + noise - noise.mean(), (len(RANKING), 1))
         measured[name] = SplitMetrics(np.arange(students), {"all": values}, {}, {})
-    contest = Comparison(recipes={name: recipe(name) for name in measured}, protocols=["next"])
-    outcome = Outcome(contest, {"next": measured}, 10, 0)
+    comparison = Comparison(recipes={name: recipe(name) for name in measured}, protocols=["next"])
+    outcome = Outcome(comparison, {"next": measured}, 10, 0)
     return decide(outcome, outcome.results(), incumbent, pinned, barred)
 
 

@@ -38,7 +38,7 @@ def hidden_pairs(rows, target, table):
     return world.pairs(world.training_set(target).hide("fold1").held, target)
 
 
-def assert_same_lessons(rows, changed, target, step):
+def assert_same_is_learned(rows, changed, target, step):
     first, second = (World(each).training_set(target).hide(step) for each in (rows, changed))
     assert digest(first.held) != digest(second.held)
     for name, model in MODELS.items():
@@ -61,7 +61,9 @@ def test_a_course_fold():
     ]
     # Today's GPA and level would follow the changed grades.
     students = [row | {"gpa": 1.0, "level": "4"} for row in rows["students"]]
-    assert_same_lessons(rows, rows | {"enrollments": kept + others, "students": students}, "course", "fold1")
+    assert_same_is_learned(
+        rows, rows | {"enrollments": kept + others, "students": students}, "course", "fold1"
+    )
 
 
 def test_a_major_fold():
@@ -70,7 +72,7 @@ def test_a_major_fold():
     kept = [row for row in rows["major_preferences"] if (row["student_id"], row["major_id"]) not in hidden]
     others = [{"student_id": student, "major_id": major, "rank": 1} for student, major in sorted(hidden)[::2]]
     students = [row | {"major_id": dict(hidden).get(row["student_id"])} for row in rows["students"]]
-    assert_same_lessons(
+    assert_same_is_learned(
         rows, rows | {"major_preferences": kept + others, "students": students}, "major", "fold1"
     )
 
@@ -95,4 +97,4 @@ def test_a_cut(clock):
             each["enrollments"] = [
                 r | {"term_id": None, "sequence": int(r["term_id"][1])} for r in each["enrollments"]
             ]
-    assert_same_lessons(rows, changed, "course", "next")
+    assert_same_is_learned(rows, changed, "course", "next")

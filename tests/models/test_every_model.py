@@ -54,7 +54,7 @@ def test_repeats_with_a_seed_in_any_row_order(world, twin, name):
 @every_model
 def test_reloads_equal(world, name):
     serving_model, batch = world.serving_model(name), world.data.students
-    items, scores = world.fit(name).top(batch, serving_model.term_rules.rules.standing(batch), 10)
+    items, scores = world.fit(name).top(batch, serving_model.term_rules.rules.codes(batch), 10)
     recommendations = unpack(ServingModel, pack(serving_model)).recommend(batch)
     assert np.array_equal(recommendations.items, items)
     assert np.array_equal(recommendations.scores, scores)

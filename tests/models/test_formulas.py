@@ -10,11 +10,11 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import cosine_similarity
 
 from pipeline.kernels.products import rows_of
-from pipeline.models import transitions
 from pipeline.models.fkgcf.model import item_vectors
 from pipeline.models.tuning import climb
-from pipeline.models.when.fusion import Fusion
-from pipeline.models.when.predictor import Loss, factorise
+from pipeline.models.when.fusion import Fusion, learn
+from pipeline.models.when.predictor import MOMENTUM, Loss, factorise
+from pipeline.models.when.skipgram import SkipGram, trained_word2vec
 from pipeline.models.when.views import LeftOut, Views, student_views
 from tests.worlds import World, planted, recipe, took
 
@@ -107,6 +107,7 @@ def test_fkgcf_finds_the_nearest_where_most_pairs_have_no_cosine(k):
     enrollments = [took(f"s{s:02}", f"c{c:02}", rating=ratings[s, c]) for s, c in np.argwhere(ratings)]
     courses = [{"course_id": f"c{c:02}", "subject": f"u{c % 7}" if c % 9 else None} for c in range(items)]
     world = World({"enrollments": enrollments, "courses": courses})
+    world.context = replace(world.context, fewest_takers=1)
     settings = {"alpha": 0.6, "neighbours": k, "rescale": False}
     vectors = item_vectors(world.training_set(), recipe("fkgcf", **settings).configs["fkgcf"])
     known = vectors.any(axis=1)
@@ -121,18 +122,20 @@ def test_fkgcf_without_its_graph_is_item_knn(rated):
     assert np.allclose(scores(rated, "fkgcf", alpha=0, neighbours=4), scores(rated, "itemknn", neighbours=4))
 
 
-def test_transitions(plain):
-    follows, chances, evidence = np.zeros((ITEMS, ITEMS)), np.zeros(ITEMS), np.zeros((STUDENTS, ITEMS))
-    for student, order in enumerate(ORDERS):
-        steps = [order[start : start + 2] for start in range(0, len(order), 2)][::-1]
-        for age, step in enumerate(steps):
-            evidence[student, step] = 0.3**age
-            for gap, earlier in enumerate(steps[age + 1 : age + 1 + transitions.REACH]):
-                weight = (0.2 + 0.5 ** (age / transitions.HALF_LIFE_STEPS)) * 0.4**gap
-                follows[np.ix_(earlier, step)] += weight
-                chances[earlier] += weight
-    expected = evidence @ (follows / (chances[:, None] + transitions.SHRINK))
-    assert np.allclose(scores(plain, "transitions", decay=0.3), expected, atol=1e-4)
+def test_transitions_by_hand():
+    """Twenty students take A, B, then C. Ten take A, then D. One has taken A alone, and one A, then B."""
+    paths = ["ABC"] * 20 + ["AD"] * 10
+    enrollments = [
+        took(f"s{n:02}", c, sequence=step) for n, path in enumerate(paths) for step, c in enumerate(path)
+    ]
+    askers = [took("x", "A", sequence=0), took("y", "A", sequence=0), took("y", "B", sequence=1)]
+    model = World({"enrollments": enrollments}).fit("transitions", decay=0.3)
+    found = model.scores(World({"enrollments": enrollments + askers}).data.students)[-2:]
+    # A last step weighs 1.2, and the one before it 0.2 + 0.5 ** (1 / 5) = 1.0706. Two steps on counts 0.4.
+    a_to_b, a_to_c, a_to_d, b_to_c = 21.411, 9.6, 12, 24
+    after_a = np.array([0, a_to_b, a_to_c, a_to_d]) / (a_to_b + a_to_c + a_to_d + 5)
+    after_b = np.array([0, 0, b_to_c, 0]) / (b_to_c + 5)
+    assert np.allclose(found, [after_a, after_b + 0.3 * after_a], atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -145,13 +148,42 @@ def test_whens_fold_in_is_the_ridge_solution(targets, unobserved, observed, tape
     weights = unobserved + (observed - unobserved) * extra / extra[TAKEN > 0].mean()
     fixed = np.random.default_rng(0).standard_normal((ITEMS, 4), np.float32)
     found = np.zeros(targets.shape, np.float32)
-    # With no free factor, the item vectors are the fixed ones.
+    # With no free factor, the item vectors are the fixed ones. The next test is of the free ones.
     factorise(matrix, fixed, 0, 0, loss, seed=0).add(rows_of(matrix), 1, found)
     for row, weight, predicted in zip(targets, weights, found, strict=True):
         weighted = fixed.T * weight
         assert np.allclose(
             predicted, fixed @ np.linalg.solve(weighted @ fixed + 3 * np.eye(4), weighted @ row), atol=2e-2
         )
+
+
+@pytest.mark.parametrize(("targets", "unobserved", "observed"), [(TAKEN, 1, 12), (RATINGS - 3 * TAKEN, 0, 1)])
+def test_whens_factorisation_follows_dense_alternating_least_squares(targets, unobserved, observed):
+    ridge, factors, rounds = 3, 5, 3
+    weights = unobserved + (observed - unobserved) * TAKEN
+    fixed = np.random.default_rng(1).standard_normal((ITEMS, 4), np.float32)
+
+    def solve(vectors, wanted, cell_weights):
+        penalty = ridge * np.eye(vectors.shape[1])
+        return np.array(
+            [
+                np.linalg.solve(vectors.T * weight @ vectors + penalty, vectors.T * weight @ row)
+                for row, weight in zip(wanted, cell_weights, strict=True)
+            ]
+        )
+
+    free = np.random.default_rng(0).standard_normal((ITEMS, factors), np.float32) * 0.03
+    for done in range(rounds):
+        students = solve(np.hstack([free, fixed]), targets, weights)
+        solved = solve(students[:, :factors], (targets - students[:, factors:] @ fixed.T).T, weights.T)
+        free = solved + MOMENTUM * (solved - free) if done else solved
+    items = np.hstack([free, fixed])
+
+    matrix = csr_array(targets.astype(np.float32))
+    found = np.zeros(targets.shape, np.float32)
+    fitted = factorise(matrix, fixed, factors, rounds, Loss(unobserved, observed, ridge, steps=60), seed=0)
+    fitted.add(rows_of(matrix), 1, found)
+    assert np.allclose(found, solve(items, targets, weights) @ items.T, atol=0.05)
 
 
 def test_a_left_out_view_is_that_of_the_record_without_the_choice(plain):
@@ -179,29 +211,45 @@ def fused(fusion, views):
 
 
 @pytest.mark.parametrize("kind", ["simple", "personalised", "nonlinear"])
-def test_fusion_matches_its_formula_and_finite_differences(kind):
+def test_fusion_matches_its_formula(kind):
     generator = np.random.default_rng(0)
 
     def normal(*shape):
         return generator.standard_normal(shape, np.float32) / 2
 
     counts = np.array([[0, 1, 3, 0, 2], [0, 4, 1, 2, 2]], np.float32)
-    views, slope = Views(normal(2, 5, 3) * counts[..., None], counts), normal(5, 3)
+    views = Views(normal(2, 5, 3) * counts[..., None], counts)
     fusion = Fusion(kind, normal(2, 3, 3), normal(2, 3), normal(2, 2))
     assert np.allclose(fusion(views), fused(fusion, views), atol=1e-5)
-    exact = replace(
-        fusion, **{name: getattr(fusion, name).astype(float) for name in ("maps", "biases", "attention")}
-    )
-    before = fused(exact, views)
-    for parameter, gradient in zip(
-        exact.parameters, fusion.gradients(views, fusion._forward(views), slope), strict=True
-    ):
-        for cell in np.ndindex(parameter.shape):
-            parameter[cell] += 1e-6
-            assert ((fused(exact, views) - before) * slope).sum() / 1e-6 == pytest.approx(
-                gradient[cell], abs=1e-3
-            )
-            parameter[cell] -= 1e-6
+    assert np.allclose(fusion.quick(views), fused(fusion, views), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["simple", "personalised", "nonlinear"])
+def test_fusion_learns_to_align_two_spaces_that_are_turned_against_each_other(kind):
+    generator = np.random.default_rng(0)
+    items = generator.standard_normal((40, 8), np.float32) / 3
+    turn = np.linalg.qr(generator.standard_normal((8, 8)))[0].astype(np.float32)
+    ones = np.ones((1, 40), np.float32)
+
+    class Students(Views):
+        whole = property(lambda views: views)
+
+    students = Students((items @ turn)[None], ones)
+    student_fusion, item_fusion = learn(kind, students, Views(items[None], ones), np.arange(40), seed=0)
+    before = cosine_similarity(items @ turn, items)
+    after = cosine_similarity(student_fusion(students), item_fusion(Views(items[None], ones)))
+    assert np.mean(before.argmax(axis=1) == np.arange(40)) < 0.2
+    assert np.mean(after.argmax(axis=1) == np.arange(40)) > 0.8
+
+
+def test_negatives_are_drawn_by_count_to_the_three_quarters():
+    generator = np.random.default_rng(0)
+    rates = generator.permutation(1 / np.arange(1, 51))
+    sentences = generator.choice(50, (300, 10), p=rates / rates.sum()).astype(np.int32)
+    model = trained_word2vec(sentences, 50, SkipGram(dimension=4), seed=0)
+    drawn = np.diff(model.cum_table, prepend=0) / model.cum_table[-1]
+    expected = np.bincount(sentences.ravel())[[int(word) for word in model.wv.index_to_key]] ** 0.75
+    assert np.allclose(drawn, expected / expected.sum(), atol=1e-6)
 
 
 def test_tuning_climbs_to_the_peak_and_ignores_noise():

@@ -14,12 +14,12 @@ PEOPLE = [f"{GROUPS[number % 4]}-{number:03}" for number in range(240)]
 TABLES = {"course": "enrollments", "activity": "participations", "major": "major_preferences"}
 
 
-def choices(target, students, count=3):
+def choices(target, students, count=3, among=6):
     dice = random.Random(0)
     return [
         {"student_id": student, f"{target}_id": f"{student[0]}-{target}{item}", "rank": rank}
         for student in students
-        for rank, item in enumerate(dice.sample(range(6), count), 1)
+        for rank, item in enumerate(dice.sample(range(among), count), 1)
     ]
 
 
@@ -56,9 +56,9 @@ def evidence(metapath):
 def test_each_default_metapath_recovers_a_signal_planted_for_it(target, metapath):
     rows, table = evidence(metapath), TABLES[target]
     if table in rows and metapath.startswith("SMS_"):
-        rows[table] += [
-            row | {"rank": 3} for row in choices(target, PEOPLE[:200], 1) if row["major_id"][-1] != "0"
-        ]
+        # Among three, so that each major has the ten students that it takes to be learned from.
+        third_choices = choices(target, PEOPLE[:200], 1, among=3)
+        rows[table] += [row | {"rank": 3} for row in third_choices if row["major_id"][-1] != "0"]
     elif table not in rows:
         # The last students have chosen nothing, unless the metapath reads their choices.
         rows[table] = choices(

@@ -26,6 +26,9 @@ class BlendConfig(ModelConfig):
     without: list[str] = []  # noqa: RUF012
     """Members to leave out of the candidates and the features, such as `transitions`, `when` or `fkgcf`."""
     reranking: Reranking = Reranking()
+    text_model: str | None = Field(None, min_length=1)
+    """A sentence-embedding model, by hub name or folder, that compares titles and descriptions by meaning.
+    It needs the `text` extra. Unset, nothing is downloaded."""
 
     @field_validator("without")
     @classmethod

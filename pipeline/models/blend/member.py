@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from pipeline.academics.students import History, StudentBatch
+from pipeline.academics.history import History
+from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.products import Rows, product_at, rows_of
 from pipeline.models.base import Recommender

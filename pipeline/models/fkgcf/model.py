@@ -63,8 +63,8 @@ class Fkgcf(ItemKnn):
         return cls(training_set.target, training_set.popularity, weights, scale, alpha)
 
     @classmethod
-    def gaps(cls, data: Dataset, target: str, config: FkgcfConfig) -> dict[str, str]:
-        if len(KnowledgeGraph.of(data.catalogue.items[target]).triples):
+    def gaps(cls, training_set: TrainingSet, config: FkgcfConfig) -> dict[str, str]:
+        if len(KnowledgeGraph.of(training_set.catalogue_items).triples):
             return {}
         return {"TransE": "its items share no facts, so FKGCF is item CF"}
 

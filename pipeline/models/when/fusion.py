@@ -9,7 +9,8 @@ A node's own wₗ = exp(aₗ + cₗ log nₗ) follows from its number of edges n
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from types import ModuleType
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,7 +18,10 @@ from pipeline.kernels.products import add_dense_dense
 from pipeline.models.when.views import LeftOut, Views
 
 Kind = Literal["simple", "personalised", "nonlinear"]
-STEPS, BATCH, RATE, SHARPNESS = 80, 256, 0.015, 2
+STEPS = 80
+BATCH = 256
+LEARNING_RATE = 0.015
+SHARPNESS = 2
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Fusion:
 
     @classmethod
     def start(cls, kind: Kind, metapaths: int, dimension: int) -> "Fusion":
+        """Before any training: the plain mean of the metapaths' vectors."""
         maps = np.tile(np.eye(dimension, dtype=np.float32), (metapaths, 1, 1))
         attention = np.tile(np.array([-np.log(max(metapaths, 1)), 0], np.float32), (metapaths, 1))
         return cls(kind, maps, np.zeros((metapaths, dimension), np.float32), attention)
@@ -39,49 +44,36 @@ class Fusion:
         return [self.maps, self.biases, self.attention]
 
     def __call__(self, views: Views) -> np.ndarray:
-        return self._forward(views, _row_by_row)[-1]
+        """Each node's fused vector, the same to the last bit in any block."""
+        return _fuse(np, _row_by_row, self.kind, self.parameters, views.sums, views.counts)
 
     def quick(self, views: Views) -> np.ndarray:
         """For training, where a node's last bit may depend on its block."""
-        return self._forward(views)[-1]
+        return _fuse(np, np.matmul, self.kind, self.parameters, views.sums, views.counts)
 
-    def _forward(self, views: Views, times: Callable[..., np.ndarray] = np.matmul) -> tuple[np.ndarray, ...]:
-        present, counts = views.counts > 0, np.maximum(views.counts, 1)
-        means = views.sums / counts[..., None]
-        z = times(means, self.maps)
-        z += self.biases[:, None]
-        if self.kind == "simple":
-            weights = present / np.maximum(present.sum(axis=0, dtype=np.float32), 1)
-        else:
-            weights = present * np.exp(self.attention[:, :1] + self.attention[:, 1:] * np.log(counts))
-        if self.kind == "nonlinear":
-            np.tanh(z, out=z)
-        fused = np.zeros(z.shape[1:], np.float32)
-        for weight, part in zip(weights, z, strict=True):
-            fused += weight[:, None] * part
-        return means, z, weights, np.tanh(fused) if self.kind == "nonlinear" else fused
 
-    def gradients(self, views: Views, forward: tuple[np.ndarray, ...], slope: np.ndarray) -> list[np.ndarray]:
-        """Of a loss whose gradient at the fused vectors is `slope`, in the order of `parameters`."""
-        means, z, weights, fused = forward
-        if self.kind == "nonlinear":
-            slope = slope * (1 - fused**2)
-        at_z = weights[..., None] * slope
-        at_log_weight = (at_z * z).sum(axis=2) * (self.kind != "simple")
-        if self.kind == "nonlinear":
-            at_z *= 1 - z**2
-        at_attention = (
-            at_log_weight.sum(axis=1),
-            (at_log_weight * np.log(np.maximum(views.counts, 1))).sum(axis=1),
-        )
-        return [means.transpose(0, 2, 1) @ at_z, at_z.sum(axis=1), np.stack(at_attention, axis=1)]
+def _fuse(
+    library: ModuleType, matmul: Callable[..., Any], kind: str, parameters: list[Any], sums: Any, counts: Any
+) -> Any:
+    """The formula, on torch's tensors for training, and on NumPy's arrays so that serving needs no torch."""
+    maps, biases, attention = parameters
+    present = counts.clip(max=1)
+    edges = counts.clip(min=1)
+    mapped = matmul(sums / edges[..., None], maps) + biases[:, None]
+    if kind == "simple":
+        weights = present / present.sum(0).clip(min=1)
+    else:
+        weights = present * library.exp(attention[:, :1] + attention[:, 1:] * library.log(edges))
+    if kind == "nonlinear":
+        return library.tanh((weights[..., None] * library.tanh(mapped)).sum(0))
+    return (weights[..., None] * mapped).sum(0)
 
 
 def _row_by_row(means: np.ndarray, maps: np.ndarray) -> np.ndarray:
-    z = np.zeros(means.shape, np.float32)
-    for mean, matrix, out in zip(means, maps, z, strict=True):
+    mapped = np.zeros(means.shape, np.float32)
+    for mean, matrix, out in zip(means, maps, mapped, strict=True):
         add_dense_dense(mean, matrix, out)
-    return z
+    return mapped
 
 
 def learn(
@@ -89,30 +81,36 @@ def learn(
 ) -> tuple[Fusion, Fusion]:
     """The students' and the items' fusion, such that a student less one choice points at that choice.
 
-    The loss is a softmax over the items of a batch, minimised by Adam.
+    The loss is a softmax over the items of a batch.
     """
     dimension = items.sums.shape[2]
-    sides = (
-        Fusion.start(kind, len(students.whole.sums), dimension),
-        Fusion.start(kind, len(items.sums), dimension),
-    )
-    parameters = [parameter for side in sides for parameter in side.parameters]
-    moments = [np.zeros((2, *parameter.shape), np.float32) for parameter in parameters]
+    student_fusion = Fusion.start(kind, len(students.whole.sums), dimension)
+    item_fusion = Fusion.start(kind, len(items.sums), dimension)
+    if not len(chosen):
+        return student_fusion, item_fusion
+
+    import torch
+
+    torch.set_num_threads(1)
+    # The tensors share their memory with the arrays, so each step updates the two fusions in place.
+    student_weights = [torch.from_numpy(array).requires_grad_() for array in student_fusion.parameters]
+    item_weights = [torch.from_numpy(array).requires_grad_() for array in item_fusion.parameters]
+    optimiser = torch.optim.Adam(student_weights + item_weights, LEARNING_RATE, betas=(0.9, 0.99), eps=1e-6)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, 2 * (1 - (step + 1) / STEPS)))
+
+    def fused(weights: list[torch.Tensor], views: Views) -> torch.Tensor:
+        sums = torch.from_numpy(views.sums)
+        return _fuse(torch, torch.matmul, kind, weights, sums, torch.from_numpy(views.counts))
+
     random = np.random.default_rng(seed)
-    for step in range(1, STEPS + 1):
+    for _ in range(STEPS):
         batch = random.integers(len(chosen), size=BATCH)
-        views = students[batch], items[chosen[batch]]
-        left, right = (side._forward(view) for side, view in zip(sides, views, strict=True))
-        logits = SHARPNESS * left[-1] @ right[-1].T
-        slope = np.exp(logits - logits.max(axis=1, keepdims=True))
-        slope /= slope.sum(axis=1, keepdims=True)
-        slope[np.diag_indices(BATCH)] -= 1
-        gradients = sides[0].gradients(views[0], left, slope @ right[-1]) + sides[1].gradients(
-            views[1], right, slope.T @ left[-1]
-        )
-        for parameter, gradient, (mean, square) in zip(parameters, gradients, moments, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            rate = RATE * min(1, 2 * (1 - step / STEPS))
-            parameter -= rate * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-6)
-    return sides
+        student_vectors = fused(student_weights, students[batch])
+        item_vectors = fused(item_weights, items[chosen[batch]])
+        logits = SHARPNESS * student_vectors @ item_vectors.T
+        loss = torch.nn.functional.cross_entropy(logits, torch.arange(BATCH), reduction="sum")
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+    return student_fusion, item_fusion

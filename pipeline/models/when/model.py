@@ -5,12 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.academics.students import History, StudentBatch, group_means
+from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.neighbours import keep_top
-from pipeline.kernels.products import Rows
 from pipeline.models.base import FullScorer, taken_together
-from pipeline.models.ratings import Scale
 from pipeline.models.related import Related
 from pipeline.models.steps import Step
 from pipeline.models.training_set import TrainingSet
@@ -20,29 +18,10 @@ from pipeline.models.when.fusion import Fusion
 from pipeline.models.when.metapaths import RELATIONS, parse
 from pipeline.models.when.network import TARGET_OF, Network
 from pipeline.models.when.predictor import Loss
+from pipeline.models.when.ratings import RatingPredictor
 from pipeline.models.when.skipgram import Space, space_name, stored_space
-from pipeline.models.when.training import Head, Training, with_bias
-from pipeline.models.when.views import student_views
+from pipeline.models.when.training import Head, Training, fused_students
 from pipeline.ranking.reasons import ReasonLinks
-
-STUDENT_PRIOR = 8
-ITEM_PRIOR = 4
-"""A rating bias is drawn toward 0 as by this many ratings."""
-
-
-@dataclass(frozen=True)
-class Graded:
-    """The biases of graded ratings."""
-
-    scale: Scale
-    item_bias: np.ndarray
-
-    def student_bias(self, rated: History) -> np.ndarray:
-        return rated.mean(rated.rating - self.scale.mean - self.item_bias[rated.item], 0, STUDENT_PRIOR)
-
-    def residuals(self, rated: History) -> Rows:
-        biases = self.scale.mean + self.item_bias[rated.item] + self.student_bias(rated)[rated.student]
-        return rated.rows(rated.rating - biases)
 
 
 @dataclass(frozen=True)
@@ -55,25 +34,22 @@ class When(FullScorer):
     spaces: list[Space]
     fusion: Fusion
     ranking: Head
-    graded: Graded | None
-    rating: Head | None
+    rating: RatingPredictor | None
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: WhenConfig) -> Self:
-        def prepare() -> Training:
+        def load_spaces() -> list[Space]:
             store = training_set.context.store
-            spaces = [
-                stored_space(store, corpus, config.skipgram) for corpus in corpora(training_set, config)
-            ]
-            return Training(training_set, spaces, config)
+            return [stored_space(store, corpus, config.skipgram) for corpus in corpora(training_set, config)]
 
         metapaths = config.metapaths[training_set.target]
-        shared = metapaths, config.walks, config.skipgram, config.fusion, config.most_rows
-        return cls.fit_on(training_set.once(prepare, "when", shared), config)
+        spaces = training_set.once(load_spaces, "spaces", metapaths, config.walks, config.skipgram)
+        return cls.fit_over(training_set, spaces, config)
 
     @classmethod
-    def fit_on(cls, training: Training, config: WhenConfig) -> Self:
+    def fit_over(cls, training_set: TrainingSet, spaces: list[Space], config: WhenConfig) -> Self:
         """Fit over spaces from any embedding."""
+        training = Training.shared(training_set, spaces, config)
         choices = training.choices
         loss = Loss(
             unobserved=1,
@@ -84,27 +60,26 @@ class When(FullScorer):
             item_taper=0.3,
         )
         ranking = training.head(choices.rows(), np.ones(len(choices.item), bool), loss, config)
-        graded = None
         rating = None
-        scale = Scale.of(choices)
-        # An inner split only ever judges lists.
-        if scale and not training.is_inner:
-            is_rated = ~np.isnan(choices.rating)
-            rated = choices.where(is_rated)
-            graded = _biases(rated, scale, training.items)
-            loss = Loss(unobserved=0, observed=1, regularisation=config.rating_regularisation, steps=6)
-            rating = training.head(graded.residuals(rated), is_rated, loss, config)
-        spaces = [_for_students(space) for space in training.spaces]
-        return cls(training.target, training.popularity, spaces, training.fusion, ranking, graded, rating)
+        # Lists never read ratings, so they are predicted only where their errors are measured.
+        if training_set.is_fold:
+            rating = RatingPredictor.fit(training_set.with_rare_items(), spaces, config)
+        stored_spaces = [_for_students(space) for space in spaces]
+        return cls(
+            training_set.target, training_set.popularity, stored_spaces, training.fusion, ranking, rating
+        )
 
     @classmethod
-    def gaps(cls, data: Dataset, target: str, config: WhenConfig) -> dict[str, str]:
-        networks = {name: Network.of(data, parse(name)) for name in config.metapaths[target]}
-        return {
-            name: f"it needs {RELATIONS[network.lacking[0]]}"
-            for name, network in networks.items()
-            if network.lacking
-        }
+    def gaps(cls, training_set: TrainingSet, config: WhenConfig) -> dict[str, str]:
+        gaps = {}
+        for name in config.metapaths[training_set.target]:
+            absent = Network.of(training_set.data, parse(name)).lacking
+            too_rare = _corpus(training_set, name, config).network.lacking
+            if absent:
+                gaps[name] = f"it needs {RELATIONS[absent[0]]}"
+            elif too_rare:
+                gaps[name] = f"too few students share anything in {RELATIONS[too_rare[0]]}"
+        return gaps
 
     @classmethod
     def steps(cls, training_set: TrainingSet, config: WhenConfig, inner: bool) -> list[Step]:
@@ -128,25 +103,12 @@ class When(FullScorer):
     def parts(cls, target: str, config: WhenConfig) -> list[str]:
         return config.metapaths[target]
 
-    def fused(self, batch: StudentBatch) -> np.ndarray:
-        """Each gᵤ, and a last column that is 1 where the record says anything. Without it the model has no
-        evidence, and the student's programme and level decide."""
-        views = student_views(self.spaces, batch, self.fusion.biases.shape[1])
-        has_evidence = views.counts.any(axis=0) | (batch.choices(self.target).lengths > 0)
-        return with_bias(self.fusion(views), has_evidence)
-
     def add_scores(self, batch: StudentBatch, out: np.ndarray) -> None:
-        self.ranking.add(batch.choices(self.target).rows(), self.fused(batch), out)
+        fused = fused_students(self.spaces, self.fusion, batch, self.target)
+        self.ranking.add(batch.choices(self.target).rows(), fused, out)
 
     def ratings(self, batch: StudentBatch) -> np.ndarray | None:
-        if not (self.graded and self.rating):
-            return None
-        choices = batch.choices(self.target)
-        rated = choices.where(~np.isnan(choices.rating))
-        scale = self.graded.scale
-        out = self.graded.student_bias(rated)[:, None] + (self.graded.item_bias + np.float32(scale.mean))
-        self.rating.add(self.graded.residuals(rated), self.fused(batch), out)
-        return out.clip(scale.low, scale.high)
+        return self.rating.predict(self.spaces, batch, self.target) if self.rating else None
 
     def reason_links(self, data: Dataset) -> dict[str, ReasonLinks]:
         """Its own links, and those to the other targets whose choices its metapaths read."""
@@ -170,7 +132,7 @@ def corpora(training_set: TrainingSet, config: WhenConfig) -> list[Corpus]:
 
 
 def _corpus(training_set: TrainingSet, metapath: str, config: WhenConfig) -> Corpus:
-    network = Network.of(training_set.learnable, parse(metapath))
+    network = Network.of(training_set.learnable, parse(metapath), training_set.context.fewest_takers)
     return Corpus(network, config.walks, training_set.context.seed)
 
 
@@ -197,14 +159,6 @@ def _missing_spaces(training_set: TrainingSet, config: WhenConfig) -> list[Step]
             walks = {"name": f"{corpus.key}/{block}", "stage": "walks", "block": block, "size": 1}
             steps.append(embedding.model_copy(update=walks))
     return steps
-
-
-def _biases(rated: History, scale: Scale, items: int) -> Graded:
-    graded = Graded(scale, np.zeros(items, np.float32))
-    for _ in range(5):
-        left = rated.rating - scale.mean - graded.student_bias(rated)[rated.student]
-        graded = Graded(scale, group_means(rated.item, left, items, 0, ITEM_PRIOR))
-    return graded
 
 
 def _for_students(space: Space) -> Space:

@@ -37,7 +37,7 @@ def student_edges(batch: StudentBatch, node: str, weights: tuple[int, ...] = ALL
     return choices.rows()
 
 
-def edges(data: Dataset, name: str, weights: tuple[int, ...] = ALL_WEIGHTS) -> csr_array:
+def edges(data: Dataset, name: str, weights: tuple[int, ...] = ALL_WEIGHTS, fewest: int = 1) -> csr_array:
     """One relation's weights, from its first type to its second."""
     items = data.catalogue.items
     if name in FACTS:
@@ -52,6 +52,10 @@ def edges(data: Dataset, name: str, weights: tuple[int, ...] = ALL_WEIGHTS) -> c
         width *= GRADE_BANDS
     matrix = student_edges(data.students, node, weights).matrix(width).copy()
     matrix.eliminate_zeros()
+    # The vector of a node that few students have, such as a low grade in a course, would give them away.
+    students = np.bincount(matrix.indices, minlength=width)
+    matrix.data[students[matrix.indices] < fewest] = 0
+    matrix.eliminate_zeros()
     return matrix
 
 
@@ -63,8 +67,10 @@ class Network:
     relations: dict[str, csr_array]
 
     @classmethod
-    def of(cls, data: Dataset, metapath: Metapath) -> "Network":
-        return cls(metapath, {name: edges(data, name, metapath.weights) for name in metapath.relations})
+    def of(cls, data: Dataset, metapath: Metapath, fewest: int = 1) -> "Network":
+        """Without the students' edges to any node that fewer than `fewest` of them have."""
+        relations = {name: edges(data, name, metapath.weights, fewest) for name in metapath.relations}
+        return cls(metapath, relations)
 
     @property
     def lacking(self) -> list[str]:

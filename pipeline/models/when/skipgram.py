@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -52,10 +53,21 @@ def stored_space(store: Store, corpus: Corpus, config: SkipGram) -> Space:
 
 
 def embed(corpus: Corpus, sentences: np.ndarray, config: SkipGram) -> Space:
+    tokens = sum(corpus.network.size(node) for node in corpus.kept)
+    model = trained_word2vec(sentences, tokens, config, corpus.seed)
+    vectors = np.zeros((tokens, config.dimension), np.float32)
+    vectors[[int(word) for word in model.wv.index_to_key]] = model.wv.vectors
+    by_type = {}
+    for node, first in corpus.first_token.items():
+        if node != "S" or corpus.config.all_nodes:
+            by_type[node] = standardise(vectors[first : first + corpus.network.size(node)])
+    return Space(corpus.network.metapath.name, by_type)
+
+
+def trained_word2vec(sentences: np.ndarray, tokens: int, config: SkipGram, seed: int) -> Any:
+    """gensim's model, in which a token's word is its number as text."""
     from gensim.models import Word2Vec
 
-    counts = np.bincount(sentences[sentences >= 0], minlength=sum(map(corpus.network.size, corpus.kept)))
-    visited = np.flatnonzero(counts)
     model = Word2Vec(
         sg=1,
         vector_size=config.dimension,
@@ -64,16 +76,16 @@ def embed(corpus: Corpus, sentences: np.ndarray, config: SkipGram) -> Space:
         alpha=config.learning_rate,
         min_count=1,
         sample=0,
-        seed=corpus.seed,
+        seed=seed,
         workers=1,  # More would race, and no two runs would agree.
     )
-    model.build_vocab_from_freq(dict(zip(visited.tolist(), counts[visited].tolist(), strict=True)))
-    model.train(_Sentences(sentences), total_examples=len(sentences), epochs=config.epochs)
-    vectors = np.zeros((len(counts), config.dimension), np.float32)
-    vectors[model.wv.index_to_key] = model.wv.vectors
-    stored = [node for node in corpus.kept if node != "S" or corpus.config.all_nodes]
-    by_type = {node: vectors[corpus.first_token[node] :][: corpus.network.size(node)] for node in stored}
-    return Space(corpus.network.metapath.name, {node: standardise(part) for node, part in by_type.items()})
+    # gensim confuses words that are integers with its own indices, and then draws negatives at wrong rates.
+    # The last word stands for -1, a dead end. It is not in the vocabulary, so gensim skips it.
+    words = np.array([*map(str, range(tokens)), ""], object)
+    counts = np.bincount(sentences[sentences >= 0], minlength=tokens)
+    model.build_vocab_from_freq({words[token]: int(counts[token]) for token in np.flatnonzero(counts)})
+    model.train(_Sentences(sentences, words), total_examples=len(sentences), epochs=config.epochs)
+    return model
 
 
 def standardise(vectors: np.ndarray) -> np.ndarray:
@@ -85,10 +97,11 @@ def standardise(vectors: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class _Sentences:
-    """Lists for gensim, made a few at a time. It skips -1, which is not in its vocabulary."""
+    """Lists of words for gensim, made a few at a time."""
 
     tokens: np.ndarray
+    words: np.ndarray
 
-    def __iter__(self) -> Iterator[list[int]]:
+    def __iter__(self) -> Iterator[list[str]]:
         for start in range(0, len(self.tokens), 512):
-            yield from self.tokens[start : start + 512].tolist()
+            yield from self.words[self.tokens[start : start + 512]].tolist()

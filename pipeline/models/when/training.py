@@ -12,10 +12,10 @@ from pipeline.kernels.neighbours import spans
 from pipeline.kernels.products import Rows, add_dense_dense
 from pipeline.models.training_set import TrainingSet
 from pipeline.models.when.config import WhenConfig
-from pipeline.models.when.fusion import learn
+from pipeline.models.when.fusion import Fusion, learn
 from pipeline.models.when.predictor import Factors, Loss, factorise, regress
 from pipeline.models.when.skipgram import Space
-from pipeline.models.when.views import LeftOut, item_views
+from pipeline.models.when.views import LeftOut, item_views, student_views
 
 REGRESSION_ROWS = 300_000
 RANKING_GAMMA = Loss(unobserved=1, observed=2, regularisation=1, steps=2)
@@ -42,11 +42,8 @@ class Training:
     def __init__(self, training_set: TrainingSet, spaces: list[Space], config: WhenConfig) -> None:
         # The training set remembers this object. Holding it in turn would keep both in memory after the job.
         self.target = training_set.target
-        self.popularity = training_set.popularity
-        self.is_inner = training_set.is_inner
         self.items = training_set.items
         self.seed = training_set.context.seed
-        self.spaces = spaces
 
         self.students = _sampled_students(training_set, config.most_rows)
         self.choices = self.students.choices(self.target)
@@ -62,6 +59,11 @@ class Training:
         self.item_vectors /= max(np.linalg.norm(self.item_vectors, axis=1).mean(), 1e-9)
         self.fitted: dict[tuple, Factors] = {}
         self.gammas: dict[Loss, np.ndarray] = {}
+
+    @classmethod
+    def shared(cls, training_set: TrainingSet, spaces: list[Space], config: WhenConfig) -> "Training":
+        key = spaces, config.skipgram.dimension, config.fusion, config.most_rows
+        return training_set.once(lambda: cls(training_set, spaces, config), "when", key)
 
     @cached_property
     def left_out(self) -> np.ndarray:
@@ -103,6 +105,14 @@ def _sampled_students(training_set: TrainingSet, most_rows: int) -> StudentBatch
     most = int(active.sum() * most_rows / max(len(training_set.choices.item), 1))
     students = sample(keys, active, most, f"when-{training_set.context.seed}")
     return training_set.students[students[np.argsort(keys[students])]]
+
+
+def fused_students(spaces: list[Space], fusion: Fusion, batch: StudentBatch, target: str) -> np.ndarray:
+    """Each gᵤ, and a last column that is 1 where the record says anything. Without it the model has no
+    evidence, and the student's programme and level decide."""
+    views = student_views(spaces, batch, fusion.biases.shape[1])
+    has_evidence = views.counts.any(axis=0) | (batch.choices(target).lengths > 0)
+    return with_bias(fusion(views), has_evidence)
 
 
 def with_bias(vectors: np.ndarray, bias: np.ndarray | int) -> np.ndarray:

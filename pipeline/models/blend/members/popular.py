@@ -6,7 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from pipeline.academics.students import UNDATED, StudentBatch, group_means
+from pipeline.academics.calendar import UNDATED
+from pipeline.academics.catalogue import CALENDARS
+from pipeline.academics.history import History, group_means
+from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.products import add_sparse_sparse, rows_of
 from pipeline.models.blend.member import POPULAR, Feature, Member, Nomination, Shortlist
@@ -73,27 +76,32 @@ class PopularMember(Member):
 
 
 def _about_takers(training_set: TrainingSet) -> dict[str, np.ndarray]:
+    items = training_set.items
     choices = training_set.choices
-    fresh = freshness(training_set)
-    latest = fresh >= 1
     breadth = np.log1p(choices.lengths, dtype=np.float32)
 
-    def mean_for_item(values: np.ndarray) -> np.ndarray:
-        known = values[~np.isnan(values)]
-        overall = float(known.mean()) if len(known) else 0
-        return group_means(choices.item, values, training_set.items, overall, weight=3)
+    # The days on which a rare item was chosen say nothing of who chose it, as places in records would.
+    on_calendar = training_set.catalogue_items.clock in CALENDARS
+    timed = training_set.with_rare_items() if on_calendar else training_set
+    fresh = freshness(timed)
+    latest = fresh >= 1
 
-    latest_takers = np.bincount(choices.item[latest], minlength=training_set.items)
     about = {
         "count": np.log1p(training_set.popularity.counts),
-        "latest": latest_takers / len(training_set.students),
-        "trend": mean_for_item(fresh),
-        "latest_share": mean_for_item(latest.astype(np.float32)),
-        "year": mean_for_item(_progress(training_set)),
-        "mark": mean_for_item(choices.mark),
-        "breadth": mean_for_item(breadth[choices.student]),
+        "latest": np.bincount(timed.choices.item[latest], minlength=items) / len(training_set.students),
+        "trend": _item_means(timed.choices, fresh, items),
+        "latest_share": _item_means(timed.choices, latest.astype(np.float32), items),
+        "year": _item_means(choices, _progress(training_set), items),
+        "mark": _item_means(choices, choices.mark, items),
+        "breadth": _item_means(choices, breadth[choices.student], items),
     }
     return {name: values.astype(np.float32) for name, values in about.items()}
+
+
+def _item_means(choices: History, values: np.ndarray, items: int) -> np.ndarray:
+    known = values[~np.isnan(values)]
+    overall = float(known.mean(dtype=np.float64)) if len(known) else 0
+    return group_means(choices.item, values, items, overall, weight=3)
 
 
 def _progress(training_set: TrainingSet) -> np.ndarray:

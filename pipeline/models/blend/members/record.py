@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from pipeline.academics.students import State
+from pipeline.academics.history import State
 from pipeline.models.blend.member import Feature, Member, Shortlist
 from pipeline.models.training_set import TrainingSet
 
@@ -33,7 +33,7 @@ class RecordMember(Member):
 
     def features(self, shortlist: Shortlist) -> Iterator[Feature]:
         history = shortlist.batch.histories[shortlist.target]
-        unfinished = history.where(np.isin(history.state, (State.FAILED, State.WITHDRAWN)))
+        unfinished = history.where(history.unsuccessful)
         yield Feature("retake", shortlist.product(unfinished.recent(0.5), self._itself))
         passed = shortlist.choices.rows(shortlist.choices.state != State.FAILED)
         yield Feature("retake:passed", shortlist.product(passed, self._itself))

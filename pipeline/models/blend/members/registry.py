@@ -4,7 +4,16 @@ from dataclasses import make_dataclass
 from typing import Any
 
 from pipeline.models.blend.member import Member
-from pipeline.models.blend.members import content, ease, papers, popular, record, requirements, transitions
+from pipeline.models.blend.members import (
+    content,
+    ease,
+    papers,
+    popular,
+    record,
+    requirements,
+    ridge,
+    transitions,
+)
 
 MEMBERS: list[type[Member]] = [
     ease.EaseMember,
@@ -13,6 +22,7 @@ MEMBERS: list[type[Member]] = [
     papers.FkgcfMember,
     popular.PopularMember,
     content.ContentMember,
+    ridge.RidgeMember,
     record.RecordMember,
     requirements.RequirementsMember,
 ]
