@@ -8,13 +8,13 @@ from datetime import date
 from pathlib import Path
 
 import pyarrow.parquet as pq
-
-from pipeline.ranking.lists import blocks
 from pipeline.ranking.rules import rules_tonight
 from pipeline.snapshot.catalogue import build_catalogue
 from pipeline.snapshot.dataset import build_dataset
 from pipeline.snapshot.grades import Grades
 from pipeline.snapshot.schema import LAYOUTS
+
+from pipeline.ranking.lists import blocks
 
 
 def main(as_of: str, term: str, repeats: str) -> None:

@@ -1,6 +1,6 @@
 """What can be recommended, and what is known of it. No student is in here, so a model may carry it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -114,6 +114,23 @@ def build_catalogue(tables: Tables, grades: Grades, economic_bands: bool) -> Cat
         never_closes_rows=not graded and _mostly_in_progress(enrollments),
         majors_are_declared="major_preferences" not in tables,
         names_major=_names_major(students, programs, ids["major"]),
+    )
+
+
+def bring_up_to_date(catalogue: Catalogue, tables: Tables, grades: Grades) -> Catalogue:
+    """An older model's catalogue, with today's credits and way of reading grades.
+
+    What the model has learned from stays as it was: the items, their positions and their facts.
+    """
+    today = build_catalogue(tables, grades, economic_bands=False)
+    course = positions(catalogue.items["course"].ids, today.items["course"].ids)
+    # A course that has left the source is at position -1, which is where the appended NaN stands.
+    return replace(
+        catalogue,
+        credits=np.append(today.credits, np.float32(np.nan))[course],
+        grades=grades,
+        graded=today.graded,
+        never_closes_rows=today.never_closes_rows,
     )
 
 

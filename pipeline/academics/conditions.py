@@ -14,9 +14,9 @@ from pipeline.kernels.prerequisites import (
     WITH_ANOTHER_COURSE,
     Records,
     check_groups,
-    find_low_passes,
 )
 from pipeline.kernels.products import owners
+from pipeline.kernels.sequences import find_low_passes
 
 LONGEST_CHAIN = 8
 """How many co-requisites are followed, one to the next, in search of the grade that they wait on."""

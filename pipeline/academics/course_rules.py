@@ -117,7 +117,8 @@ def counts_as(equivalences: pa.Table, ids: pa.Array) -> csr_array:
 
 def _tidy(matrix: csr_array) -> csr_array:
     """Ones wherever the matrix has an entry, in the one layout that the kernels are compiled for."""
-    return sparse(*matrix.nonzero(), matrix.shape)
+    rows, columns = matrix.nonzero()
+    return sparse(rows, columns, matrix.shape)
 
 
 def _without_diagonal(matrix: csr_array) -> csr_array:

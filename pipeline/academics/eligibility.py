@@ -12,8 +12,9 @@ from pipeline.academics.major_seekers import MajorSeekers
 from pipeline.academics.progress import credits_of, holds_of, records_of
 from pipeline.academics.students import StudentBatch
 from pipeline.kernels.eligibility import EligibilityCode, bar_antirequisites, bar_own, bar_unmet
-from pipeline.kernels.prerequisites import bar_steps_back, bar_unprepared, find_low_passes
+from pipeline.kernels.prerequisites import bar_unprepared
 from pipeline.kernels.products import rows_of
+from pipeline.kernels.sequences import bar_steps_back, find_low_passes
 
 LASTING_ATTRIBUTES = ("major", "program", "career", "campus")
 """Those that do not change merely because a student goes on studying."""
@@ -151,7 +152,7 @@ class Eligibility:
         _bar(everyone, courses, waived, EligibilityCode.NEEDS_CONSENT, codes)
 
     def _asked_for(self, batch: StudentBatch) -> np.ndarray:
-        """Students by items: what an adviser has allowed or pinned, which goes before what is only inferred."""
+        """Students by items: what is allowed or pinned, which goes before any rule that is inferred."""
         asked_for = self.waived(batch)
         pinned = batch.overrides_of("pin", self.target)
         asked_for[pinned.student, pinned.code] = True

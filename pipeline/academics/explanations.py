@@ -31,6 +31,8 @@ BARRED = {
     "another career",
     EligibilityCode.OTHER_CAREER: "only students in another career have declared it",
     EligibilityCode.OTHER_INSTITUTION: "only students of another institution in the source have taken it",
+    EligibilityCode.TIED_TO_NEWER_COURSE: "its equivalent or antirequisite is newer than the model, so it is "
+    "held back until the next training",
 }
 
 

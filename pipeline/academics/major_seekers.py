@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from pipeline.academics.facts import Facts
 from pipeline.academics.students import StudentBatch
-from pipeline.academics.term_sizes import YEAR
 
 UNDERGRADUATE = r"^(ug|ugrd|u|under.?grad.*|bachelor.*)$"
 GRADUATE = r"^(gr|grad|graduate|pg|pg[rt]|post.?grad.*|master.*|ph\.?d\.?|doctor.*)$"
@@ -19,21 +18,19 @@ FINAL_YEAR = r"^(sr|senior|final.?year)$"
 class MajorSeekers:
     careers: pa.Array
     """The careers in which majors are chosen. It is empty where the source names none."""
-    finishing_before: int
-    """A student who graduates before this day is about to finish."""
 
     @classmethod
-    def of(cls, batch: StudentBatch, first_day: int) -> "MajorSeekers":
+    def of(cls, batch: StudentBatch) -> "MajorSeekers":
         """Majors are for undergraduates; where no career has such a name, for the largest career."""
         careers = batch.attributes["career"]
         chosen = _matches(careers, UNDERGRADUATE)
         if len(careers.code) and not chosen.any():
             chosen[np.bincount(careers.code).argmax()] = True
-        return cls(careers.names.filter(pa.array(chosen)), first_day + YEAR)
+        return cls(careers.names.filter(pa.array(chosen)))
 
     def about_to_finish(self, batch: StudentBatch) -> np.ndarray:
         levels = batch.attributes["level"]
-        return (batch.graduates_on < self.finishing_before) | levels.having(_matches(levels, FINAL_YEAR))
+        return batch.graduates_soon | levels.having(_matches(levels, FINAL_YEAR))
 
     def in_another_career(self, batch: StudentBatch) -> np.ndarray:
         careers = batch.attributes["career"]

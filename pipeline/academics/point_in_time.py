@@ -42,7 +42,7 @@ class PointInTime:
     calendar: Calendar
     as_of: int
     now: int | None
-    """The day that lists are for, where enrolments are dated."""
+    """Where enrolments are dated, the day that models look back from: `StudentBatch.now`."""
     target_start: int | None
     """The first day of the target term, where the calendar has one."""
     mostly_graded: np.ndarray
@@ -53,6 +53,11 @@ class PointInTime:
     """How long after its term's end an unfinished row lapses."""
     active_since: int
     """A student whose rows all lie before this day has left."""
+
+    @property
+    def first_day(self) -> int:
+        """The start of the target term or, without one, the as-of date."""
+        return self.as_of if self.target_start is None else self.target_start
 
     @property
     def term_phases(self) -> np.ndarray:

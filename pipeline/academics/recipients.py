@@ -35,13 +35,12 @@ def exclusions(tables: Tables, ids: pa.Array, point_in_time: PointInTime) -> Exc
     active = column_for(students, "student_id", ids, "active")
     opt_out = column_for(students, "student_id", ids, "opt_out")
     graduates_on = day_numbers(column_for(students, "student_id", ids, "graduates_on"), missing=NEVER)
-    first_day = point_in_time.as_of if point_in_time.target_start is None else point_in_time.target_start
     last_seen = _last_seen(tables, ids, point_in_time)
     absent = (last_seen != UNDATED) & (last_seen < point_in_time.active_since)
     return Exclusions(
         opted_out=np.asarray(opt_out.fill_null(False)),
         inactive=~np.asarray(active.fill_null(True)),
-        graduated=graduates_on < first_day,
+        graduated=graduates_on < point_in_time.first_day,
         long_absent=absent & np.asarray(active.is_null()),
     )
 

@@ -12,6 +12,7 @@ from pipeline.academics.history import History, State
 from pipeline.academics.point_in_time import PointInTime
 from pipeline.academics.recipients import owed_a_list as owed_a_list
 from pipeline.academics.students import StudentBatch, override_key
+from pipeline.academics.term_sizes import YEAR
 from pipeline.data.schema import INTERACTIONS, TARGETS, Tables, conform, table_of
 from pipeline.ids import distinct, keys, positions
 from pipeline.kernels.products import offsets
@@ -63,7 +64,7 @@ def encode(tables: Tables, ids: pa.Array, catalogue: Catalogue, point_in_time: P
         overrides=_overrides(table_of(tables, "overrides"), ids, catalogue, point_in_time.as_of),
         load=numbers_in(column("load")),
         catalog_year=numbers_in(column("catalog_year")),
-        graduates_on=day_numbers(column("graduates_on"), missing=NEVER),
+        graduates_soon=day_numbers(column("graduates_on"), missing=NEVER) < point_in_time.first_day + YEAR,
     )
 
 

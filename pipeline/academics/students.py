@@ -54,8 +54,8 @@ class StudentBatch:
     load: np.ndarray
     """The credits that the student wants in a term."""
     catalog_year: np.ndarray
-    graduates_on: np.ndarray
-    """NEVER where the source does not say."""
+    graduates_soon: np.ndarray
+    """Within a year of the target term's start, by `students.graduates_on`."""
 
     def __len__(self) -> int:
         return len(self.key)

@@ -6,18 +6,17 @@ from difflib import get_close_matches
 import numpy as np
 import pyarrow as pa
 
-from pipeline.academics.calendar import UNDATED
-from pipeline.academics.catalogue import column_for, item_ids
-from pipeline.academics.course_rules import CourseRules
+from pipeline.academics.catalogue import column_for, item_ids, pairs
+from pipeline.academics.course_rules import CourseRules, counts_as
 from pipeline.academics.eligibility import Eligibility
 from pipeline.academics.institutions import find_institutions
 from pipeline.academics.major_seekers import MajorSeekers
 from pipeline.academics.seats import seats_left
-from pipeline.data.schema import TARGETS, Tables
+from pipeline.data.schema import TARGETS, Tables, table_of
 from pipeline.datasets.dataset import Dataset
 from pipeline.datasets.splits import Split
 from pipeline.errors import BadInput
-from pipeline.ids import positions
+from pipeline.ids import distinct, positions
 from pipeline.kernels.eligibility import EligibilityCode
 
 
@@ -33,9 +32,10 @@ def term_eligibility(
         seats = seats_left(tables["offerings"], term, ids)
         closed[seats == 0] = EligibilityCode.FULL
         closed[np.isnan(seats)] = EligibilityCode.NOT_OFFERED
+    if target == "course":
+        closed[_tied_to_newer_courses(tables, ids)] = EligibilityCode.TIED_TO_NEWER_COURSE
     if target == "major":
-        first_day = data.calendar.start_of(term) if term else data.students.now
-        major_seekers = MajorSeekers.of(data.students, first_day or UNDATED)
+        major_seekers = MajorSeekers.of(data.students)
         closed[major_seekers.majors_of_other_careers(data.students)] = EligibilityCode.OTHER_CAREER
     closed[~_active(tables, target, ids)] = EligibilityCode.INACTIVE
     closed[positions(ids, pa.array(blocked, pa.string())) >= 0] = EligibilityCode.BLOCKED
@@ -82,6 +82,23 @@ def _active(tables: Tables, target: str, ids: pa.Array) -> np.ndarray:
     listed = tables[names.catalogue]
     active = column_for(listed, names.column, ids, "active").fill_null(True)
     return np.asarray(active) & (positions(ids, listed[names.column].combine_chunks()) >= 0)
+
+
+def _tied_to_newer_courses(tables: Tables, ids: pa.Array) -> np.ndarray:
+    """The courses that would be barred by one that students have taken and an older model's catalogue lacks.
+
+    Such a model cannot see who has taken the newer course, so these are safe to offer to nobody.
+    """
+    taken = distinct([table_of(tables, "enrollments")["course_id"]])
+    newer = taken.filter(pa.array(positions(taken, ids) < 0))
+    if not len(newer):
+        return np.zeros(len(ids), bool)
+    all_ids = distinct([ids, item_ids(tables, "course")])
+    barring = table_of(tables, "antirequisites")
+    bars = pairs(barring["barred_by_course_id"], all_ids, barring["course_id"], all_ids)
+    equivalents = counts_as(table_of(tables, "equivalences"), all_ids)[positions(newer, all_ids)]
+    tied = (equivalents + equivalents @ bars).sum(axis=0) > 0
+    return tied[positions(ids, all_ids)]
 
 
 def _check_blocked(tables: Tables, target: str, blocked: list[str]) -> None:

@@ -45,12 +45,11 @@ def fold(data: Dataset, target: str, number: int, salt: str) -> Split:
 def cut(data: Dataset, target: str) -> Split | None:
     """Hide what came last. None where the rows have no order, or too few lie on either side."""
     clock = data.catalogue.items[target].clock
+    split = None
     if clock == "sequence":
         split = _cut_last_step(data, target)
     elif clock in CALENDARS:
         split = _cut_last_period(data, target)
-    else:
-        split = None
     if split is None:
         return None
     hidden_students = np.count_nonzero(split.held.lengths)

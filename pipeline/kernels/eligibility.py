@@ -29,6 +29,7 @@ class EligibilityCode(IntEnum):
     NOT_APPLICABLE = 14
     OTHER_CAREER = 15
     OTHER_INSTITUTION = 16
+    TIED_TO_NEWER_COURSE = 17
 
 
 # How an attempt holds its item.

@@ -12,6 +12,10 @@ from numba import njit
 from pipeline.kernels.eligibility import EligibilityCode
 from pipeline.kernels.products import Rows
 
+inner_step = njit(cache=True, nogil=True, forceinline=True, _nrt=False)  # type: ignore[call-overload]
+"""For a function that a kernel calls in its loops, and that allocates nothing. numba would otherwise count
+references to every array on each call, which costs several times the work itself."""
+
 NO_MARK = -np.inf
 
 # What an attempt with no result yet may give, as bits.
@@ -78,12 +82,12 @@ def bar_unprepared(
     A co-requisite also counts where the student could take it alongside. All courses start as eligible, and
     when one falls, its `partners` are checked again. So a lecture and a lab that need each other both stay.
     """
-    record = _blank_record(graph, records)
+    record = blank_record(graph, records)
     # A course falls at most twice: to conditional, and to barred.
     to_check = np.empty(len(gated) + 2 * len(partners.indices), np.int32)
     hopeful = np.empty(codes.shape[1], np.bool_)
     for student in range(len(codes)):
-        _read_record(graph, records, student, record)
+        read_record(graph, records, student, record)
         own = codes[student]
         left = _list_hopefuls(graph, records, student, gated, waived, own, hopeful, to_check)
         while left:
@@ -114,101 +118,24 @@ def check_groups(
     """For pairs of a student and a group: how well it is met, and the course on which that hangs, or -1."""
     statuses = np.empty(len(groups), np.int8)
     hinges = np.empty(len(groups), np.int32)
-    record = _blank_record(graph, records)
+    record = blank_record(graph, records)
     for pair, student in enumerate(students):
         if pair == 0 or student != students[pair - 1]:
-            _read_record(graph, records, student, record)
+            read_record(graph, records, student, record)
         statuses[pair], hinges[pair] = _check_group(graph, record, codes[student], groups[pair])
     return statuses, hinges
 
 
 @njit(cache=True, nogil=True)
-def find_low_passes(graph: Graph, records: Records, waived: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """For each attempt that is a pass too low for a course that follows, that course; else -1."""
-    marks = records.marks
-    followers = np.full(len(marks.indices), -1, np.int32)
-    record = _blank_record(graph, records)
-    for student in range(len(codes)):
-        _read_record(graph, records, student, record)
-        for attempt in range(marks.indptr[student], marks.indptr[student + 1]):
-            if marks.data[attempt] == NO_MARK:
-                continue
-            item = marks.indices[attempt]
-            for link in range(graph.counts_as.indptr[item], graph.counts_as.indptr[item + 1]):
-                passed = graph.counts_as.indices[link]
-                if record.flags[passed] & UNDER_WAY:
-                    continue
-                held_up = -1
-                for asking in range(graph.asked_by.indptr[passed], graph.asked_by.indptr[passed + 1]):
-                    option = graph.asked_by.indices[asking]
-                    follower = graph.course[option]
-                    if record.best[follower] != NO_MARK and not graph.concurrent[option]:
-                        # The student has moved on, so a retake would be a step back.
-                        held_up = -1
-                        break
-                    if held_up >= 0 or record.best[passed] >= graph.minimum[option]:
-                        continue
-                    taken = record.best[follower] != NO_MARK or record.flags[follower] & UNDER_WAY
-                    barred = codes[student, follower] >= EligibilityCode.INACTIVE
-                    if taken or barred or waived[student, follower]:
-                        continue
-                    if not _record_may_meet(graph, record, graph.group[option]):
-                        held_up = follower
-                followers[attempt] = max(followers[attempt], held_up)
-    return followers
-
-
-@njit(cache=True, nogil=True)
-def bar_steps_back(
-    graph: Graph, records: Records, twins: Rows, exempt: np.ndarray, codes: np.ndarray
-) -> None:
-    """Bar the prerequisites that a student skipped on the way to a course, and theirs in turn."""
-    marks = records.marks
-    courses = codes.shape[1]
-    record = _blank_record(graph, records)
-    to_visit = np.empty(2 * courses, np.int32)
-    skipped_by = np.full(courses, -1, np.int32)
-    for student in range(len(codes)):
-        _read_record(graph, records, student, record)
-        for attempt in range(marks.indptr[student], marks.indptr[student + 1]):
-            passed = marks.data[attempt] != NO_MARK
-            if not (passed or records.flags[attempt] & GRADE_TO_COME):
-                continue
-            left = 0
-            item = marks.indices[attempt]
-            for link in range(twins.indptr[item], twins.indptr[item + 1]):
-                to_visit[left] = twins.indices[link]
-                left += 1
-            while left:
-                left -= 1
-                course = to_visit[left]
-                for group in range(graph.groups[course], graph.groups[course + 1]):
-                    if not _was_skipped(graph, record, group, courses):
-                        continue
-                    for option in range(graph.options[group], graph.options[group + 1]):
-                        skipped = graph.slot[option]
-                        if skipped >= courses or skipped_by[skipped] == student:
-                            continue
-                        # Until the later course is passed, one that the student failed may still be needed.
-                        if not passed and record.flags[skipped] & UNSUCCESSFUL:
-                            continue
-                        for link in range(twins.indptr[skipped], twins.indptr[skipped + 1]):
-                            twin = twins.indices[link]
-                            skipped_by[twin] = student
-                            to_visit[left] = twin
-                            left += 1
-                            if codes[student, twin] < EligibilityCode.INACTIVE and not exempt[student, twin]:
-                                codes[student, twin] = EligibilityCode.STEP_BACK
-
-
-@njit(cache=True, nogil=True)
-def _blank_record(graph: Graph, records: Records) -> Record:
+def blank_record(graph: Graph, records: Records) -> Record:
+    """Room for one student's record, which `read_record` fills anew for each."""
     slots = len(graph.groups) + records.scores.shape[1]
     return Record(np.empty(slots, np.float32), np.empty(slots, np.int8), np.empty(slots, np.int32))
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _read_record(graph: Graph, records: Records, student: int, record: Record) -> None:
+@inner_step
+def read_record(graph: Graph, records: Records, student: int, record: Record) -> None:
+    """Credit each of the student's attempts to every course that it counts as."""
     record.best[:] = NO_MARK
     record.flags[:] = 0
     for test in range(records.scores.shape[1]):
@@ -223,7 +150,7 @@ def _read_record(graph: Graph, records: Records, student: int, record: Record) -
                 record.awaited[same] = item
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inner_step
 def _list_hopefuls(
     graph: Graph,
     records: Records,
@@ -256,8 +183,7 @@ def _list_hopefuls(
     return count
 
 
-# Counting references to the arrays on each call would cost several times the work itself, so that is off.
-@njit(cache=True, nogil=True, forceinline=True, _nrt=False)
+@inner_step
 def _check_group(graph: Graph, record: Record, own: np.ndarray, group: int) -> tuple[int, int]:
     """How well the group's best option is met, and the course on which that hangs."""
     status = UNMET
@@ -283,24 +209,3 @@ def _check_group(graph: Graph, record: Record, own: np.ndarray, group: int) -> t
                 status = alongside
                 hinge = partner
     return status, hinge
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _record_may_meet(graph: Graph, record: Record, group: int) -> bool:
-    """Whether any option is met already, or by a course that is under way."""
-    may_meet = False
-    for option in range(graph.options[group], graph.options[group + 1]):
-        slot = graph.slot[option]
-        may_meet |= record.best[slot] >= graph.minimum[option] or record.flags[slot] & UNDER_WAY > 0
-    return may_meet
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _was_skipped(graph: Graph, record: Record, group: int, courses: int) -> bool:
-    """Whether the group asks for an earlier course, and the student has taken none of those that it names."""
-    skipped = True
-    for option in range(graph.options[group], graph.options[group + 1]):
-        slot = graph.slot[option]
-        taken = slot < courses and (record.best[slot] != NO_MARK or record.flags[slot] & UNDER_WAY > 0)
-        skipped &= not (taken or graph.concurrent[option])
-    return skipped

@@ -1,11 +1,13 @@
 """What a row amounts to, and who is owed a list."""
 
 from datetime import date
+from pathlib import Path
 
 import pytest
 
-from pipeline.academics.attempts import finished_rows
+from pipeline.academics.attempts import IGNORED, RULES, finished_rows
 from pipeline.academics.grades import Grades
+from pipeline.academics.history import State
 from pipeline.datasets.notes import record_notes
 from tests.academics.registrar import Registrar, campus, passed, term
 from tests.worlds import TODAY, took
@@ -138,3 +140,11 @@ def test_who_is_owed_a_list(attempts, student, owed):
 def test_a_mistyped_year_does_not_make_everyone_else_an_alumnus():
     rows = [took("s", "A", enrolled_at=date(2026, 1, 9)), took("t", "A", enrolled_at=date(2062, 1, 9))]
     assert Registrar({"enrollments": rows}).owed() == ["s", "t"]
+
+
+def test_the_manual_lists_the_rules_in_the_order_in_which_they_apply():
+    page = (Path(__file__).parents[2] / "docs" / "eligibility.md").read_text()
+    table = page.split("| Status | Grade | Term | The row is |\n")[1].split("\n\n")[0]
+    documented = [line.split("|")[-2].split()[0].upper() for line in table.splitlines()[1:]]
+    words = {IGNORED: "IGNORED", State.UPCOMING: "BOOKED", State.REGISTERED: "BOOKED"}
+    assert documented == [words.get(rule.state) or rule.state.name for rule in RULES]

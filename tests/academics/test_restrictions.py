@@ -4,6 +4,9 @@ from datetime import date, timedelta
 
 import pytest
 
+from pipeline.academics.catalogue import bring_up_to_date
+from pipeline.academics.grades import Grades
+from pipeline.datasets.dataset import build_dataset
 from pipeline.datasets.notes import record_notes, rules_not_applied
 from pipeline.errors import BadInput
 from tests.academics.registrar import Registrar, campus, needs, override, passed
@@ -206,3 +209,19 @@ def test_the_operator_is_told_of_rules_that_cannot_be_applied():
     assert record_notes(registrar.tables, registrar.encoded) == [
         "Nobody meets the restrictions by campus, since students.campus is empty."
     ]
+
+
+def test_an_older_catalogue_holds_back_what_a_newer_course_may_bar_and_reads_todays_scale():
+    old = campus(courses="ABCD").catalogue
+    today = campus(
+        passed("N"),
+        passed("D", "50"),
+        courses="ABCDMN",
+        equivalences=table_rows("course_id same_as_course_id", ("A", "N"), ("C", "M")),
+        antirequisites=table_rows("course_id barred_by_course_id", ("B", "N")),
+        options={"grades": Grades(pass_mark=50, scale={"A": 80, "B": 70})},
+    )
+    today.catalogue = bring_up_to_date(old, today.tables, today.catalogue.grades)
+    today.data = build_dataset(today.tables, today.catalogue, TODAY).dataset
+    assert today.offered() == "C"
+    assert "newer than the model" in today.why("B")
