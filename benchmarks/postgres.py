@@ -66,5 +66,3 @@ def running_postgres() -> Iterator[Postgres]:
             yield server
         finally:
             run("pg_ctl", "stop", "--wait", "--mode=immediate")
-
-

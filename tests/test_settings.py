@@ -133,3 +133,31 @@ def test_no_password_is_in_an_error_about_an_option(change):
 def test_no_password_is_logged():
     settings = load(changes=[f"{name}={URL}" for name in ("source", "publish.sql", "mlflow.tracking_uri")])
     assert PASSWORD not in str(settings.loggable())
+
+
+NESTED_ALIASES = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{level + 1}: &a{level + 1} [{', '.join([f'*a{level}'] * 9)}]\n" for level in range(9)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        (NESTED_ALIASES, "more than 200,000 values"),
+        ("blocked: &own {course: [*own]}", "deeper than 30 levels"),
+        ("blocked: " + "[" * 50 + "]" * 50, "deeper than 30 levels"),
+        ("blocked: " + "[" * 5000, "deeper than 30 levels"),
+        ("# " + "x" * 1_000_000, "limit of 1,000,000 bytes"),
+    ],
+    ids=["aliases", "a cycle", "deep", "deeper than the stack", "large"],
+)
+def test_settings_past_a_limit_are_refused(tmp_path, text, limit):
+    (tmp_path / "huge.yaml").write_text(text)
+    with pytest.raises(BadInput, match=limit):
+        load(tmp_path / "huge.yaml")
+
+
+def test_a_named_work_folders_settings_hold_beside_another_source(tmp_path):
+    (tmp_path / "nextterm.yaml").write_text("source: old\ntop_n: 4\n")
+    settings = load(workdir=str(tmp_path), source=str(tmp_path / "new"))
+    assert (settings.source, settings.top_n) == (str(tmp_path / "new"), 4)

@@ -1,15 +1,20 @@
 """Packing, and the cache of pure steps."""
 
+import ast
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from scipy.sparse import csr_array
 
+from pipeline import store
 from pipeline.academics.grades import Grades
 from pipeline.packing import digest, pack, unpack
+from pipeline.parallel import Pool
 from pipeline.store import Store
 
 
@@ -71,9 +76,42 @@ def test_a_step_is_computed_once_whoever_asks(tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
-    store = Store(str(tmp_path))
-    store.write("file", b"old")
-    with pytest.raises(ZeroDivisionError), store.writing("file") as file:
+    folder = Store(str(tmp_path))
+    folder.write("file", b"old")
+    with pytest.raises(ZeroDivisionError), folder.writing("file") as file:
         file.write(b"half")
         raise ZeroDivisionError
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("file", b"old")]
+
+
+def test_only_a_change_of_code_or_libraries_changes_the_code_version(tmp_path, monkeypatch):
+    package = shutil.copytree(
+        Path(store.__file__).parent, tmp_path / "pipeline", ignore=shutil.ignore_patterns("*.nb?")
+    )
+    monkeypatch.setattr(store, "__file__", str(package / "store.py"))
+    version = store.code_version.__wrapped__
+    first = version()
+    ids = package / "ids.py"
+    ids.write_text(ids.read_text().replace("IDs are text", "Reworded: IDs are text") + "\n# A comment.\n")
+    assert version() == first
+    ids.write_text(ids.read_text().replace(">> 30", ">> 29"))
+    second = version()
+    assert second != first
+    monkeypatch.setattr(store, "version", lambda name: "99")
+    assert version() != second
+
+
+def test_the_code_version_leaves_out_docstrings_and_no_code():
+    package = Path(store.__file__).parent
+    for file in (file for folder in store.COMPUTING_FOLDERS for file in (package / folder).rglob("*.py")):
+        kept = "\n".join(store._statements(file))
+        names = {node.id for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.Name)}
+        assert not [name for name in names if name not in kept], file
+        assert '"""' not in kept, file
+
+
+def test_jobs_start_in_order_and_their_results_keep_it():
+    started = []
+    jobs = [lambda number=number: started.append(number) or -number for number in range(25)]
+    assert Pool(workers=1).map("jobs", jobs) == [-number for number in range(25)]
+    assert started == list(range(25))

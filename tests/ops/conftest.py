@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
+from benchmarks.postgres import running_postgres
 from pipeline.cli.processes import Processes
 from tests.nights import AS_OF, nextterm
 from tests.ops.stack import DOCKER, SERVICES, Stack
-from benchmarks.postgres import running_postgres
 from tests.tiny import CHEAP, current_lists, university, write_site
 
 STUDENT_ID = re.compile(rb"(?<![A-Za-z0-9+/])S\d{7}(?![A-Za-z0-9+/])")

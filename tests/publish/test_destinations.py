@@ -5,6 +5,8 @@ from threading import Event
 
 import pytest
 
+from pipeline.errors import Transient
+from pipeline.store import Store
 from tests.publish.runs import publish, student, students_in, switch, whole, write
 
 
@@ -64,3 +66,23 @@ def test_other_users_cannot_read_the_files(site):
     files = [file for file in site.workdir.parent.rglob("*") if file.is_file()]
     assert len(files) > 5
     assert [file for file in files if file.stat().st_mode & 0o007] == []
+
+
+@pytest.mark.parametrize("site", ["s3"], indirect=True)
+def test_a_bucket_that_refuses_deletes_in_silence_is_caught(site, monkeypatch):
+    publisher = site.publisher(keep_runs=1)
+    for run_id in "ab":
+        publish(publisher, run_id, targets=["course"])
+    # S3 answers 200 with an error for each key, which s3fs drops.
+    monkeypatch.setattr(publisher.destinations[1].store.fs, "rm", lambda *_, **__: None)
+    with pytest.raises(Transient, match="refuses to delete"):
+        publisher.prune([])
+
+
+def test_a_failed_upload_leaves_no_parts_behind(bucket):
+    store = Store(bucket)
+    with pytest.raises(ZeroDivisionError), store.writing("large") as file:
+        file.write(bytes(60 * 2**20))
+        raise ZeroDivisionError
+    assert not store.exists("large")
+    assert not store.fs.list_multipart_uploads(bucket.split("/")[2])

@@ -1,9 +1,11 @@
 import secrets
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 
 from pipeline.errors import Transient
+from pipeline.outputs.registry import OUTPUTS
 from tests.publish.runs import open_sql, publish, read_open, student, switch, whole, write
 
 both = pytest.mark.parametrize("site", ["sqlite", "postgresql"], indirect=True)
@@ -133,3 +135,45 @@ def test_a_connection_lost_during_the_load_changes_nothing(site, monkeypatch):
     assert whole(site.read()) == "a"
     tables = publish(publisher, "b")
     assert site.read()[1] == tables
+
+
+@postgresql
+def test_an_erased_student_is_not_in_the_data_files(site):
+    publisher = site.publisher()
+    for run_id in "ab":
+        publish(publisher, run_id, students=300)
+
+    def files_naming(student_id):
+        execute(site, "CHECKPOINT")
+        [(folder,)] = execute(
+            site,
+            "SELECT current_setting('data_directory') || '/base/' || oid FROM pg_database "
+            "WHERE datname = current_database()",
+        )
+        return [file for file in Path(folder).iterdir() if student_id.encode() in file.read_bytes()]
+
+    assert files_naming(student(299))
+    publisher.forget([student(299)])
+    assert not files_naming(student(299))
+    assert files_naming(student(298))
+
+
+@postgresql
+def test_erasure_is_not_done_while_a_rule_keeps_the_rows(site):
+    publisher = site.publisher()
+    publish(publisher, "a")
+    execute(site, "CREATE RULE keep AS ON DELETE TO short_lists DO INSTEAD NOTHING")
+    with pytest.raises(Transient, match="short_lists still holds"):
+        publisher.forget([student(0)])
+
+
+@both
+def test_a_table_of_an_earlier_release_gains_the_new_columns_and_keeps_its_views(site):
+    publisher = site.publisher()
+    publish(publisher, "a", targets=["course"])
+    later = [column.name for column in OUTPUTS["course_recommendations"].columns if column.added_later]
+    execute(site, *(f"ALTER TABLE course_recommendations DROP COLUMN {name}" for name in later))
+    execute(site, "CREATE VIEW courses AS SELECT DISTINCT run_id FROM course_recommendations")
+    tables = publish(publisher, "b", targets=["course"])
+    assert site.read()[1] == tables
+    assert execute(site, "SELECT * FROM courses") == [("b",)]

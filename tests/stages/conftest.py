@@ -24,9 +24,13 @@ class Site:
     capsys: pytest.CaptureFixture
     changes: int = 0
 
+    def attempt(self, *arguments):
+        """Returns the exit status."""
+        return main([*map(str, arguments), "--workdir", str(self.workdir)])
+
     def __call__(self, *arguments, status=0):
         self.capsys.readouterr()
-        returned = main([*map(str, arguments), "--workdir", str(self.workdir)])
+        returned = self.attempt(*arguments)
         printed = self.capsys.readouterr()
         assert returned == status, printed.err
         return printed

@@ -5,11 +5,8 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
-from pipeline.ids import keys
 from pipeline.runs.events import Prepared
 from pipeline.runs.run import all_runs
 from tests.stages.traces import traces_of

@@ -15,5 +15,3 @@ def traces_of(site, student):
             if any(mark in content + file.read_bytes() for mark in marks):
                 found.append(file.relative_to(site.workdir).parts[0])
     return set(found)
-
-
