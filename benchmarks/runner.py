@@ -56,6 +56,11 @@ GROUPS = {
         "nights",
     ),
     "eligibility": {"eligibility": "eligibility"},
+    "degrees": {
+        "degree_audit": "degrees.audits",
+        "degree_plans": "degrees.plans",
+        "degree_scale": "degrees.scale",
+    },
     "interfaces": {"interfaces": "interfaces"},
     "extract": {"extract": "extract"},
     "dag": {"dag": "dag"},

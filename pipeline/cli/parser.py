@@ -41,7 +41,7 @@ def build_parser() -> argparse.ArgumentParser:
     stage.add_argument(
         "--run-id", help="the run to work on; by default a new one for extract, else the latest"
     )
-    stage.add_argument("--metapath", help="for walks and embedding: just this metapath")
+    stage.add_argument("--metapath", metavar="A,B", help="for walks and embedding: just these metapaths")
     _night_options(stage)
 
     command("init", "setup:init", "propose a settings file for a source")

@@ -60,6 +60,10 @@ class Baseline:
     enrollments: pa.Table
     """Each enrolment that was not dropped, with its `result` and whether it is `finished`."""
 
+    @property
+    def ids(self) -> pa.Array:
+        return self.students["student_id"].combine_chunks()
+
     @classmethod
     def of(
         cls,

@@ -73,24 +73,27 @@ def compare(
     before: Baseline, now: Baseline, opted_out: pa.Array, left_out: np.ndarray, max_shrink: float
 ) -> Continuity:
     """`left_out` marks the students of `before` who have opted out or been forgotten since."""
-    place_now = positions(before.students["student_id"], now.students["student_id"].combine_chunks())
+    place_now = positions(before.ids, now.ids)
     stays = place_now >= 0
     then = before.students.filter(pa.array(stays))
     today = now.students.take(place_now[stays])
     changes = compare_enrollments(before, now, then["student_id"].combine_chunks())
-    leavers = _Leavers(before.students, ~stays & ~left_out)
+    leavers = _Leavers.of(before.students, ~stays & ~left_out)
     earlier = recent_losses(before.overview, now.overview.as_of)
     breaks = [
         *_lost_columns(before.overview, now.overview),
         *opt_out_breaks(before.overview, now),
         *_mass_opt_out(before, opted_out),
-        *_departures(leavers, now, earlier, max_shrink),
+        *_departures(leavers, _with_other_zeros(before, now, leavers.gone), earlier, max_shrink),
         *_changed_people(then, today),
         *_lost_history(changes, earlier),
         *_shrunken_records(then, today, max_shrink),
     ]
     losses = Losses(
-        day=now.overview.as_of, enrollments=changes.lost, students=leavers.early, rows=before.overview.rows
+        day=now.overview.as_of,
+        enrollments=changes.lost,
+        students=int(leavers.early.sum()),
+        rows=before.overview.rows,
     )
     return Continuity(breaks, losses)
 
@@ -108,7 +111,7 @@ def largest_sizes(overview: Overview, as_of: date) -> dict[str, int]:
 
 def opt_out_breaks(before: Overview, now: Baseline) -> Iterator[str]:
     """A student may change their mind. Several at once, and most of those who had opted out, is a fault."""
-    returned = int(before.has_opted_out(now.students["student_id"].combine_chunks()).sum())
+    returned = int(before.has_opted_out(now.ids).sum())
     lost_column = "opt_out" not in now.overview.columns.get("students", ())
     if returned > max(1, len(before.opted_out) / 2) or (returned and lost_column):
         yield f"students: {returned:,} of the {len(before.opted_out):,} who had opted out no longer say so."
@@ -126,49 +129,55 @@ def _lost_columns(before: Overview, now: Overview) -> Iterator[str]:
 
 def _mass_opt_out(before: Baseline, opted_out: pa.Array) -> Iterator[str]:
     """Opting out erases a student from every kept run, which cannot be undone."""
-    count = int(np.count_nonzero(positions(before.students["student_id"], opted_out) >= 0))
+    count = int(np.count_nonzero(positions(before.ids, opted_out) >= 0))
     if count > OPTING_OUT.of(len(before.students)):
         yield f"students: {count:,} of {len(before.students):,} have opted out in one night."
 
 
+@dataclass(frozen=True)
 class _Leavers:
-    """The students who are no longer on the roll."""
+    """Masks over the students who were on the roll, in order of ID."""
 
-    def __init__(self, students: pa.Table, left: np.ndarray) -> None:
-        self.ids = students["student_id"].combine_chunks()
-        self.left = left
-        self.active = np.asarray(students["active"], bool)
+    gone: np.ndarray
+    active: np.ndarray
+    early: np.ndarray
+    """Gone while active, with too short a record to have graduated."""
+
+    @classmethod
+    def of(cls, students: pa.Table, gone: np.ndarray) -> "_Leavers":
+        active = np.asarray(students["active"], bool)
         lengths = students["enrollments"].to_numpy()
-        usual = np.median(lengths[self.active]) if self.active.any() else 0
-        # Those with a short record have not graduated.
-        self.early = int(np.count_nonzero(left & self.active & (lengths < usual)))
-
-    @property
-    def end_the_file(self) -> bool:
-        """Whether they are everyone from some ID on, as when a sorted file is cut short."""
-        count = int(self.left.sum())
-        return count >= max(5, 0.02 * len(self.left)) and self.left[-count:].mean() > 0.95
+        usual = np.median(lengths[active]) if active.any() else 0
+        return cls(gone, active, gone & active & (lengths < usual))
 
 
-def _departures(leavers: _Leavers, now: Baseline, earlier: list[Losses], max_shrink: float) -> Iterator[str]:
-    count = int(leavers.left.sum())
+def _are_the_last(marked: np.ndarray) -> bool:
+    """Whether the marked students are everyone from some ID on, as when a sorted file is cut short."""
+    count = int(marked.sum())
+    return count >= max(5, 0.02 * len(marked)) and marked[-count:].mean() > 0.95
+
+
+def _with_other_zeros(before: Baseline, now: Baseline, gone: np.ndarray) -> int:
+    """How many of those who are gone have come back under the same ID but for its leading zeros."""
+    is_new = positions(now.ids, before.ids) < 0
+    newcomers = pc.utf8_ltrim(now.ids.filter(pa.array(is_new)), "0")
+    leavers = pc.utf8_ltrim(before.ids.filter(pa.array(gone)), "0")
+    return int(np.count_nonzero(positions(leavers, newcomers) >= 0))
+
+
+def _departures(leavers: _Leavers, renamed: int, earlier: list[Losses], max_shrink: float) -> Iterator[str]:
+    count = int(leavers.gone.sum())
     active = int(leavers.active.sum())
-    gone = f"students: {count:,} of {len(leavers.left):,} are gone"
-    without_zeros = pc.utf8_ltrim(leavers.ids.filter(pa.array(leavers.left)), "0")
-    new_ids = (
-        now.students["student_id"]
-        .combine_chunks()
-        .filter(pa.array(positions(now.students["student_id"], leavers.ids) < 0))
-    )
-    renamed = np.count_nonzero(positions(without_zeros, pc.utf8_ltrim(new_ids, "0")) >= 0)
-    early_lately = leavers.early + sum(losses.students for losses in earlier)
+    early = int(leavers.early.sum())
+    early_lately = early + sum(losses.students for losses in earlier)
+    gone = f"students: {count:,} of {len(leavers.gone):,} are gone"
     if renamed:
         yield f"{gone}, and {renamed:,} of them are back with other leading zeros. Export the IDs as text."
-    elif np.count_nonzero(leavers.left & leavers.active) > max(GRADUATING, max_shrink) * active:
+    elif np.count_nonzero(leavers.gone & leavers.active) > max(GRADUATING, max_shrink) * active:
         yield f"{gone}. If their IDs have changed, they are not known as the same people."
-    elif leavers.end_the_file and leavers.early > count / 5:
+    elif _are_the_last(leavers.gone) and early > count / 5:
         yield f"{gone}: all those at the end of the order of IDs, as if a file was cut short."
-    elif leavers.early and early_lately > max_shrink * active:
+    elif early and early_lately > max_shrink * active:
         yield (
             f"{gone}. In {WINDOW.days} days, {early_lately:,} have left too early to have graduated, "
             f"and checks.max_shrink allows {max_shrink:.0%}."
@@ -206,8 +215,13 @@ def _lost_history(changes: Changes, earlier: list[Losses]) -> Iterator[str]:
 
 def _shrunken_records(then: pa.Table, today: pa.Table, max_shrink: float) -> Iterator[str]:
     for table in COUNTED_TABLES:
-        had = int(then[table].to_numpy().sum())
-        has = int(today[table].to_numpy().sum())
+        rows_then = then[table].to_numpy()
+        rows_today = today[table].to_numpy()
+        emptied = rows_today[rows_then > 0] == 0
+        if _are_the_last(emptied):
+            yield f"{table}: the last {emptied.sum():,} students by ID have no rows left, as if it was cut short."
+        had = int(rows_then.sum())
+        has = int(rows_today.sum())
         if had - has > max(2, max_shrink * had):
             yield (
                 f"{table}: the rows of students who are still there shrank from {had:,} to {has:,}, and "

@@ -17,6 +17,7 @@ from pipeline.runs.vetoes import BarredFit, Vetoes
 from pipeline.runs.workspace import Workspace
 from pipeline.serving.parts import FittedModel, TermRules
 from pipeline.store import Store
+from pipeline.tracking.sqlite_store import try_to_relocate
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ def upgrade(workspace: Workspace) -> None:
         with workspace.locked():
             if _is_format_1(workspace):
                 _from_format_1(workspace)
+    try_to_relocate(workspace.folder)
     if not home.is_settled:
         # Whoever holds the lock does this too, and a reader of a backup may have no right to write.
         with suppress(Transient, PermissionError), workspace.locked():

@@ -51,8 +51,7 @@ def take_in(workspace: Workspace, request: Request) -> Intake:
     # After a rollback, the published run knows nothing of those who opted out after it.
     found = list(breaks.opt_out_breaks(latest, now)) if latest else []
     if before:
-        earlier_ids = before.students["student_id"].combine_chunks()
-        left_out = (positions(earlier_ids, extract.opted_out) >= 0) | forgotten.among(earlier_ids)
+        left_out = (positions(before.ids, extract.opted_out) >= 0) | forgotten.among(before.ids)
         continuity = breaks.compare(before, now, extract.opted_out, left_out, settings.checks.max_shrink)
         found += continuity.breaks
         if continuity.losses.enrollments and not found:

@@ -1,7 +1,7 @@
 """The work folder that each release wrote must open whole.
 
 Each `work.tar.xz` holds three nights on a tiny synthetic university, with an MLflow store and a SQLite
-destination. The third night, by item kNN, was rolled back, and then one student was forgotten.
+destination. The third night, by `popular`, was rolled back, and then one student was forgotten.
 """
 
 import json
@@ -67,7 +67,7 @@ def test_a_work_folder_goes_through_every_command(workdir):
     before = status(workdir)
     old_run = before["published"]["run_id"]
     assert before["published"]["folder"] == str(workdir / "tables/runs" / old_run)
-    assert before["rolled_back_models"] == {"course": ["itemknn"]}
+    assert before["rolled_back_models"] == {"course": ["popular"]}
     assert before["rollback_to"] == before["kept_runs"][0]
     assert before["unfinished_runs"] == []
     assert [each["problem"] for each in before["destinations"]] == [None, None]
@@ -81,7 +81,7 @@ def test_a_work_folder_goes_through_every_command(workdir):
     assert same_lists(sql_lists(workdir), new_lists)
     assert list(sql_lists(workdir)) == list(new_lists)
     assert sql_lists(workdir).title.notna().all()
-    assert status(workdir)["rolled_back_models"] == {"course": ["itemknn"]}
+    assert status(workdir)["rolled_back_models"] == {"course": ["popular"]}
     trend = published_run(Workspace(load(workdir=str(workdir)))).need(Reviewed).summary.trend
     assert [str(point.as_of) for point in trend] == ["2026-03-01", "2026-03-02", "2026-03-04"]
 

@@ -1,4 +1,4 @@
-"""History does not un-happen, and ordinary life passes. Each source is held to that of one published night."""
+"""History does not un-happen, and ordinary life passes. Each source is held to one published night."""
 
 import shutil
 
@@ -10,6 +10,7 @@ from tests.nights import AS_OF
 FIRST_ROWS = (
     "(SELECT rowid FROM enrollments WHERE status = 'completed' ORDER BY rowid * 7919 % 1009 LIMIT {})"
 )
+NEAR_THE_END = "(SELECT student_id FROM students ORDER BY 1 LIMIT 1 OFFSET 204)"
 PERSONAL_TABLES = ("students", "enrollments", "overrides", "test_scores")
 
 
@@ -27,15 +28,11 @@ BREAKS = {
         "finished ones",
     ),
     "the end of a sorted file": (
-        [
-            "DELETE FROM enrollments WHERE student_id > (SELECT student_id FROM students ORDER BY 1 LIMIT 1 OFFSET 204)"
-        ],
-        "finished ones",
+        ["DELETE FROM enrollments WHERE student_id > {NEAR_THE_END}"],
+        "cut short",
     ),
     "the end of the students": (
-        [
-            "DELETE FROM students WHERE student_id > (SELECT student_id FROM students ORDER BY 1 LIMIT 1 OFFSET 204)"
-        ],
+        [f"DELETE FROM students WHERE student_id > {NEAR_THE_END}"],
         "cut short",
     ),
     "every other student": (
@@ -64,7 +61,8 @@ BREAKS = {
     ),
     "shuffled IDs": (
         [
-            "CREATE TABLE swap AS SELECT student_id AS old, lead(student_id, 1, student_id) OVER () AS new FROM students",
+            "CREATE TABLE swap AS SELECT student_id AS old, lead(student_id, 1, student_id) OVER () AS new "
+            "FROM students",
             "UPDATE enrollments SET student_id = (SELECT new FROM swap WHERE old = student_id)",
             "DROP TABLE swap",
         ],

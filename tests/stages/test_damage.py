@@ -146,7 +146,7 @@ def test_a_run_keeps_the_settings_that_it_started_with(running_site):
 
 def test_a_source_with_only_dates_is_not_retuned_for_one_more_row(site):
     site.change(
-        "UPDATE enrollments SET enrolled_at = (SELECT start_date FROM terms WHERE term_id = enrollments.term_id)",
+        "UPDATE enrollments AS e SET enrolled_at = (SELECT start_date FROM terms WHERE term_id = e.term_id)",
         "DELETE FROM enrollments WHERE enrolled_at > '2026-02-01'",
         "UPDATE enrollments SET term_id = NULL",
         "DROP TABLE terms",

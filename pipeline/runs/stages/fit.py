@@ -12,7 +12,7 @@ from pipeline.errors import Damaged
 from pipeline.evaluation.measuring import StoredDataset
 from pipeline.models.registry import ALIASED, Recipe
 from pipeline.packing import digest, pack
-from pipeline.runs.champions import carried_over, encoded_for, encoder_of, published_champions
+from pipeline.runs.champions import carried_over, encoder_of, published_champions
 from pipeline.runs.events import Evaluated, Extracted, Fit, Fitted, Prepared
 from pipeline.runs.run import Run
 from pipeline.serving.model import ServingModel
@@ -109,13 +109,11 @@ def _old_weights(run: Run, target: str, failed: Fit, cause: str) -> Fit:
     champion = published_champions(run.workspace).get(target)
     if champion is None:
         raise BrokenModel(f"No {target} model can be published: {cause}, and there are no earlier weights.")
-    encoder = encoder_of(run)
     try:
-        encoded = encoded_for(run, encoder, champion)
+        old = carried_over(run, encoder_of(run), {target: champion})[target]
     except Damaged as damage:
         raise Damaged(
             f"No {target} model can be published: {cause}, and of the earlier weights, {damage} "
             "Mend the source, or name another model with --model."
         ) from None
-    old = carried_over(run, encoder, encoded, target, champion)
     return old.model_copy(update={"stale_because": cause, "mlflow_run_id": failed.mlflow_run_id})

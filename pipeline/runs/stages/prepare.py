@@ -11,7 +11,7 @@ from pipeline.evaluation.measuring import StoredDataset
 from pipeline.evaluation.preparation import pending_steps
 from pipeline.models.training_set import FitContext
 from pipeline.runs import comparisons
-from pipeline.runs.champions import carried_over, encoded_for, encoder_of, published_champions
+from pipeline.runs.champions import carried_over, encoder_of, published_champions
 from pipeline.runs.encoding import Encoder, served_targets
 from pipeline.runs.events import Evaluated, Extracted, Fitted, Prepared, RunStarted, TuningKey
 from pipeline.runs.run import Run, published_run
@@ -85,21 +85,15 @@ def _prepare_refresh(run: Run, encoder: Encoder, backfill: bool) -> None:
     champions = published_champions(run.workspace)
     if not published or not champions:
         raise BadInput("There are no champions to refresh with. Run `nextterm run` first.")
-    # Champions that were fitted on the same data have the same catalogue.
-    by_data = {champion.fitted_on[-1]: champion for champion in champions.values()}
-    encodings = {name: encoded_for(run, encoder, champion) for name, champion in by_data.items()}
-    fits = {
-        target: carried_over(run, encoder, encodings[champion.fitted_on[-1]], target, champion)
-        for target, champion in champions.items()
-    }
-    target, champion = next(iter(champions.items()))
-    encoded = encodings[champion.fitted_on[-1]]
-    _check_workers(run, fits[target].dataset)
+    encoded = encoder.encode()
+    dataset_name = run.workspace.store.add("datasets", encoded.dataset)
+    _check_workers(run, dataset_name)
+    fits = carried_over(run, encoder, champions, encoded)
     earlier = published.need(Prepared)
     prepared = Prepared(
         backfill=backfill,
         term=encoded.term,
-        dataset=fits[target].dataset,
+        dataset=dataset_name,
         students=run.workspace.store.add("datasets", encoder.students_owed(encoded)),
         term_rules={target: fit.term_rules for target, fit in fits.items()},
         skipped=earlier.skipped,

@@ -11,9 +11,11 @@ from pipeline.runs.run import Run
 def _compute(stage: str, run: Run, metapath: str | None = None) -> None:
     prepared = run.need(Prepared)
     known = preparation.declared_parts(prepared.comparisons)
-    if metapath and metapath not in known:
-        raise BadInput(f'This run has no metapath "{metapath}". {suggest(metapath, known)}')
-    steps = [step for step in prepared.steps if step.stage == stage and metapath in (None, step.part)]
+    wanted = metapath.split(",") if metapath else []
+    for name in wanted:
+        if name not in known:
+            raise BadInput(f'This run has no metapath "{name}". {suggest(name, known)}')
+    steps = [step for step in prepared.steps if step.stage == stage and (not wanted or step.part in wanted)]
     preparation.compute(run.dataset(), steps, run.workspace.pool)
 
 
