@@ -9,9 +9,9 @@ import pandas as pd
 import psycopg
 import sqlalchemy as sa
 
+from benchmarks.postgres import running_postgres
 from pipeline.sources import extract
 from pipeline.sources.config import Extraction
-from tests.postgres import running_postgres
 
 ROWS, REPEATS = 2_000_000, 3
 # Twenty rows a student, stored in no order, with catalogues for the references to be checked against.

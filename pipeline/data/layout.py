@@ -30,6 +30,8 @@ class Column:
     refers_to: str | None = None
     """The table whose IDs this column holds."""
     if_unknown: IfUnknown = "set aside"
+    may_be_pending: bool = False
+    """Though required, it is often empty for now. Such a row says nothing, and is no fault."""
     tentative: bool = False
     """Older sources may use this name for something else. Unless the mapping names the column, what cannot be
     used is reported and read as empty, and does not stop the run."""

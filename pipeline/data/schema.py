@@ -91,8 +91,12 @@ LAYOUTS = {
         },
         key=("course_id",),
     ),
-    "course_instructors": Layout({"course_id": _COURSE, "instructor_id": _REQUIRED}),
-    "course_tags": Layout({"course_id": _COURSE, "relation": _REQUIRED, "value": _REQUIRED}),
+    "course_instructors": Layout(
+        {"course_id": _COURSE, "instructor_id": Column(required=True, may_be_pending=True)}
+    ),
+    "course_tags": Layout(
+        {"course_id": _COURSE, "relation": _REQUIRED, "value": Column(required=True, may_be_pending=True)}
+    ),
     "activities": Layout(
         {"activity_id": _REQUIRED, "title": Column(), "category": Column(), "active": Column(FLAG)},
         key=("activity_id",),
@@ -147,7 +151,7 @@ LAYOUTS = {
             "min_grade": Column(form="grade"),
             "concurrent": Column(FLAG),
             "test_id": Column(tentative=True),
-            "min_score": Column(NUMBER, tentative=True),
+            "min_score": Column(NUMBER, form="amount", tentative=True),
         },
         one_of=("required_course_id", "test_id"),
         checks=(
@@ -196,7 +200,11 @@ LAYOUTS = {
         {"course_id": _RULED_COURSE, "barred_by_course_id": _RULED_COURSE}, if_incomplete="stop"
     ),
     "test_scores": Layout(
-        {"student_id": _STUDENT, "test_id": _REQUIRED, "score": Column(NUMBER, required=True)}
+        {
+            "student_id": _STUDENT,
+            "test_id": _REQUIRED,
+            "score": Column(NUMBER, required=True, form="amount", may_be_pending=True),
+        }
     ),
     "overrides": Layout(
         {

@@ -66,7 +66,7 @@ class Selection(Config):
     source: str | None = None
     """A file, folder, zip or database for this table alone."""
     table: str | None = None
-    """Its name in the source: a file, a sheet, a table or `schema.view`."""
+    """Its name in the source: a file, a glob, a sheet, a table or `schema.view`."""
     query: str | None = None
     """A SELECT statement to read it with, where the source is a database."""
     rows: list[dict[str, Cell]] | None = None
@@ -114,7 +114,7 @@ class TableMapping(Selection):
     latest_by: Names = Field(default_factory=list)
     """Source columns (dates, numbers or sortable codes) that say which of two rows with one key is newer."""
     section: Made | None = None
-    """The source column that tells sections apart, so that a newer row replaces only its own section's."""
+    """The source column that tells sections apart, and so gives section_id."""
     sequence_from_term: bool = False
     """Order enrollments by their term codes, where those sort in time order and there is no terms table."""
     exported_at: str | None = None
@@ -127,7 +127,7 @@ class Formats(Config):
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Needed only where no number in the column says what 1,250 means."""
     encoding: str | None = None
-    """The encoding of text files that are not UTF-8, UTF-16 or Windows-1252, such as gb18030."""
+    """The encoding of text files, such as gb18030. UTF-8, UTF-16 and Windows-1252 need none set."""
 
     @field_validator("encoding")
     @classmethod
@@ -145,6 +145,8 @@ class Checks(Config):
     """The share of its rows that a table may lose since the last good run."""
     max_age_hours: float | None = Field(default=None, gt=0)
     """The greatest age of the export. By default any age is accepted."""
+    ignore_files: Names = Field(default_factory=list)
+    """Files of the source, by name or glob, that look like input tables and are not."""
 
 
 class Limits(Config):
@@ -153,7 +155,7 @@ class Limits(Config):
     cell_bytes: int = Field(default=100_000, gt=0)
     """The longest cell."""
     unpacked_bytes: int = Field(default=8_000_000_000, gt=0)
-    """The most that a zip or a workbook may unpack to, and the largest text file."""
+    """The most that a zip, a gzip or a workbook may unpack to, and the largest text file."""
 
 
 class Extraction(Config):

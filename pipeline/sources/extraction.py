@@ -9,9 +9,10 @@ from pipeline.data.coded import Coded
 from pipeline.data.schema import INPUTS, INTERACTIONS, LAYOUTS
 from pipeline.data.snapshot import Snapshot
 from pipeline.ids import distinct
+from pipeline.sources.checks.files import check_stale_parts
 from pipeline.sources.checks.leavers import find_leavers
-from pipeline.sources.checks.references import References
-from pipeline.sources.checks.rules import check_cycles, check_grade_scale, check_rows
+from pipeline.sources.checks.references import References, without_idle_rows
+from pipeline.sources.checks.rules import check_cycles, check_degree_rules, check_grade_scale, check_rows
 from pipeline.sources.checks.tables import check_age, check_empty, check_order, check_shrink, export_time
 from pipeline.sources.config import Extraction
 from pipeline.sources.findings import Finding, Refused
@@ -83,14 +84,16 @@ def extract(
         comparable = {name: count for name, count in previous.items() if name in set(INPUTS) - text.failed}
         check_shrink(rows, comparable, config.checks.max_shrink, accept_shrink, findings)
 
-    findings = list({finding.message: finding for finding in findings}.values())
     # Without the students table, nobody knows whose rows must not be written down.
-    _refuse_if_blocking(findings, {} if "students" in text.failed else checked.set_aside)
+    _refuse_if_blocking(_once_each(findings), {} if "students" in text.failed else checked.set_aside)
     tables = {name: frame.columns for name, frame in checked.frames.items()}
     if config.audit_columns:
         tables["audit"] = _audit(checked.frames["students"])
     snapshot = Snapshot.of_coded(tables)
-    return Extract(snapshot, rows, findings, checked.set_aside, exported_at, text.opted_out, given)
+    check_degree_rules(checked.frames, snapshot.tables, config.grades, as_of)
+    return Extract(
+        snapshot, rows, _once_each(findings), checked.set_aside, exported_at, text.opted_out, given
+    )
 
 
 def _given_columns(text: Frame) -> set[str]:
@@ -105,10 +108,11 @@ def _check_each(
     parser = Parser(config, references.quoter)
     known = references.known
     for name in list(frames):
-        text = frames.pop(name)  # So that only one table is held twice.
+        text = without_idle_rows(frames.pop(name))  # Popped, so that only one table is held twice.
         typed = parser.parse(text)
         check_grade_scale(typed, config.grades)
         check_rows(typed)
+        check_stale_parts(typed)
         if name in _POINTED_TO and name in filled:
             known[name] = typed.columns[typed.layout.key[0]].values
         if name in INTERACTIONS and "students" in known:
@@ -125,6 +129,11 @@ def _check_each(
             typed.columns["sequence"] = in_code_order(typed.columns["term_id"])
         checked.frames[name] = typed
     return checked
+
+
+def _once_each(findings: list[Finding]) -> list[Finding]:
+    """A file that serves several tables repeats its findings."""
+    return list({finding.message: finding for finding in findings}.values())
 
 
 def _refuse_if_blocking(findings: list[Finding], set_aside: dict[str, pa.Table]) -> None:

@@ -3,19 +3,18 @@
 import logging
 from dataclasses import dataclass, field
 from datetime import date
-from difflib import get_close_matches
 
 import pyarrow as pa
 
 from pipeline.data.schema import INPUTS
 from pipeline.errors import BadInput
 from pipeline.sources import presets
+from pipeline.sources.checks.files import check_unread
 from pipeline.sources.config import Extraction, TableMapping
 from pipeline.sources.findings import Finding, Place
 from pipeline.sources.mapping.frame import Frame
 from pipeline.sources.mapping.table import map_table
 from pipeline.sources.readers.opening import Sources
-from pipeline.sources.readers.raw import plain
 from pipeline.sources.withheld import opted_out
 
 log = logging.getLogger(__name__)
@@ -56,6 +55,8 @@ def read_tables(config: Extraction, as_of: date, spending: bool, findings: list[
                 tables.opted_out = opted_out(frame, config)
             place.rows(frame.lines[~kept], f"values that the filters of tables.{name} leave out", "Not used.")
             tables.frames[name] = frame.take(kept)
+        if config.source and not tables.failed:
+            check_unread(sources, mappings, findings)
     if config.audit_columns and "students" not in {*tables.frames, *tables.failed}:
         Place("students", "audit_columns", findings).say(
             "these are columns of the students table, which the source lacks. Add it, or remove the setting.",
@@ -70,14 +71,4 @@ def _mappings(sources: Sources, findings: list[Finding]) -> dict[str, TableMappi
     if sources.config.source or not mappings:
         reader = sources.open()
         mappings = {name: TableMapping() for name in INPUTS if reader.has(name)} | mappings
-        _note_unread(reader.names(), mappings, findings)
     return mappings
-
-
-def _note_unread(names: list[str], mappings: dict[str, TableMapping], findings: list[Finding]) -> None:
-    used = {plain((mapping.table or name).rsplit(".", 1)[0]) for name, mapping in mappings.items()}
-    unused = {plain(name): name for name in names if plain(name) not in used}
-    for table in (table for table in INPUTS if table not in mappings):
-        for near in get_close_matches(plain(table), unused, n=1, cutoff=0.85):
-            text = f"not read. If it is {table}, rename it or set tables.{table}.table."
-            Place(table, unused[near], findings).say(text)

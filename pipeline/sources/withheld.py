@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -81,6 +82,11 @@ def _however_padded(ids: pa.Array, roster: pa.Array, recognise: Recogniser) -> n
     Where the roster lists both 007 and 7, they are two students.
     """
     found = np.array(recognise(ids), bool)
+    # IDs are read with their accents composed, and one may have been recorded with them apart.
+    accented = np.flatnonzero(~np.asarray(pc.string_is_ascii(ids)))
+    if len(accented):
+        decomposed = pa.array([normalize("NFD", text) for text in ids.take(accented).to_pylist()])
+        found[accented] |= np.asarray(recognise(decomposed), bool)
     numeric = np.flatnonzero(np.asarray(pc.ascii_is_decimal(ids)))
     numbers = ids.take(numeric)
     bare = pc.utf8_ltrim(numbers, "0")

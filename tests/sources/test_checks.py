@@ -3,7 +3,7 @@ import os
 import pickle
 import random
 import time
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import numpy as np
 import pytest
@@ -110,6 +110,78 @@ def test_those_who_opt_out_or_are_forgotten_leave_no_row_anywhere(export):
         assert found.snapshot.tables[name]["student_id"].to_pylist() == ["stays"]
     assert not found.set_aside
     assert [f.count for f in found.findings if f.column == "opt_out"] == [2]
+
+
+def forgetting(*students):
+    return {"forgotten": lambda ids: np.isin(ids.to_pylist(), students)}
+
+
+@pytest.mark.parametrize("row", ["c,{}", "s1,{} again", ",{}"])
+@pytest.mark.parametrize("student", ["out", "erased"])
+def test_a_slipped_cell_does_not_write_down_a_student_who_is_left_out(export, row, student):
+    export.write(
+        enrollments=MANY + row.format(student) + "\n",
+        students="student_id,opt_out\nout,Y\n" + "".join(f"s{n},N\n" for n in range(200)),
+        courses="course_id\nc\n",
+    )
+    found = export.extract(forgetting("erased"))
+    [written] = found.set_aside["enrollments"].to_pylist()
+    assert (written["line"], written["student_id"], written["course_id"]) == (202, None, None)
+    assert not any(f'"{student}' in finding.message for finding in found.findings)
+
+
+def test_with_no_catalogue_a_swapped_row_does_not_make_a_student_a_course(export):
+    found = export.write(enrollments=MANY + "c,erased\n").extract(forgetting("erased"))
+    assert set(found.snapshot.tables["enrollments"]["course_id"].to_pylist()) == {"c"}
+    assert "erased" not in str(found.set_aside["enrollments"].to_pylist())
+
+
+def test_lost_zeros_do_not_bring_a_student_back(export):
+    export.write(enrollments=TWO + "12,c\n34,c\n56,c\n", students="student_id,opt_out\n0012,Y\n34,N\n56,N\n")
+    found = export.extract(forgetting("000034"))
+    assert found.snapshot.tables["enrollments"]["student_id"].to_pylist() == ["56"]
+    assert found.opted_out.to_pylist() == ["0012"]
+
+
+def test_ids_that_differ_in_zeros_are_two_students_where_both_are_listed(export):
+    export.write(enrollments=TWO + "007,c\n7,c\n")
+    assert export.rows("enrollments", "student_id", options=forgetting("007")) == [("7",)]
+
+
+def test_the_given_columns_count_those_who_are_left_out(export):
+    export.write(enrollments=TWO + "s,c\n", students="student_id,opt_out,level,gpa\ns,,,\nout,Y,2,\n")
+    assert export.extract().given["students"] == {"student_id", "opt_out", "level"}
+
+
+def campus(export, listed):
+    """Students 0 to 59 took a course long ago, and 60 to 99 are taking one."""
+    rows = [f"{n:04},a,old,B\n" for n in range(60)] + [f"{n:04},a,now,\n" for n in range(60, 100)]
+    return export.write(
+        enrollments="student_id,course_id,term_id,grade\n" + "".join(rows),
+        students="student_id\n" + "\n".join(listed),
+        terms="term_id,start_date\nold,2020-01-10\nnow,2026-08-25\n",
+    )
+
+
+def test_leavers_keep_their_history(export):
+    found = campus(export, [f"{n:04}" for n in range(60, 100)]).extract({"as_of": date(2026, 10, 1)})
+    assert (found.rows["enrollments"], found.rows["students"]) == (100, 40)
+    assert "60 of its students are not in students" in found.findings[0].message
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        [str(n) for n in range(100)],
+        [f"{n:04}" if n > 20 else str(n) for n in range(100)],
+        [f"X{n}" for n in range(100)],
+        [f"{n:04}" for n in range(90)],
+    ],
+    ids=["no zeros", "some without zeros", "another kind of ID", "current students are missing"],
+)
+def test_ids_that_do_not_join_are_no_leavers(export, listed):
+    refusal = campus(export, listed).refusal({"as_of": date(2026, 10, 1)})
+    assert "student_id that is not in students" in str(refusal)
 
 
 def test_an_unreadable_opt_out_blocks_and_keeps_its_rows_out(export):

@@ -14,7 +14,11 @@ from pipeline.demo import generate, write_sqlite
 from pipeline.errors import BadInput, Transient
 from pipeline.redaction import redact
 from pipeline.sources import propose
-from pipeline.sources.readers.database import Database
+from pipeline.sources.config import Extraction
+from pipeline.sources.readers.database import Database, parse_url
+from pipeline.sources.readers.dialects import DIALECTS
+from pipeline.sources.readers.opening import Sources
+from pipeline.sources.readers.postgres import connection_string
 
 
 def execute(url, script):
@@ -105,8 +109,8 @@ def test_an_account_with_only_the_mapped_columns_of_another_schema(export, postg
     execute(
         postgres_url,
         f"""CREATE SCHEMA sis; CREATE TYPE state AS ENUM ('completed');
-        CREATE TABLE sis.reg (student_id uuid, course_id text, status state, ssn text);
-        INSERT INTO sis.reg VALUES ('{"0" * 32}', 'c', 'completed', 'x');
+        CREATE TABLE sis.reg (student_id uuid, course_id text, status state, credits int);
+        INSERT INTO sis.reg VALUES ('{"0" * 32}', 'c', 'completed', 3);
         CREATE ROLE {database} LOGIN PASSWORD 'p@ss ''w'; GRANT USAGE ON SCHEMA sis TO {database};
         GRANT SELECT (student_id, course_id, status) ON sis.reg TO {database}""",
     )
@@ -140,6 +144,77 @@ def test_a_wrong_password_is_final_and_a_closed_port_is_not(export, postgres_url
     with socket.socket() as closed, pytest.raises(Transient, match="cannot be reached"):
         closed.bind(("127.0.0.1", 0))
         export.extract(source=f"postgresql://u:p@127.0.0.1:{closed.getsockname()[1]}/d")
+
+
+def test_money_is_not_read_in_cents(export, postgres_url):
+    execute(
+        postgres_url,
+        """CREATE TABLE students AS SELECT 's' AS student_id, 1250.5::numeric::money AS monthly_spend;
+        CREATE SCHEMA sis; CREATE TABLE enrollments AS SELECT 's' AS student_id, 'c' AS course_id""",
+    )
+    assert export.rows("students", "monthly_spend", options={"spending": True}, source=postgres_url) == [
+        (1250.5,)
+    ]
+    with Sources(Extraction(source=postgres_url)) as sources:
+        assert sources.open().schemas() == ["public", "sis"]
+
+
+@pytest.mark.parametrize(
+    ("query", "host", "port"),
+    [
+        ("host=a&host=b", "a,b", None),
+        ("host=a:5433&host=b", "a,b", "5433,"),
+        ("host=a,b&port=1,2", "a,b", "1,2"),
+    ],
+)
+def test_several_hosts_reach_libpq_as_a_list(query, host, port):
+    options = psycopg.conninfo.conninfo_to_dict(connection_string(parse_url(f"postgresql://u@/d?{query}")))
+    assert (options["host"], options.get("port")) == (host, port)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "message", "final"),
+    [
+        (
+            "mssql",
+            "('28000', \"[28000] [SQL Server]Login failed for user 'u'. (18456) (SQLDriverConnect)\")",
+            True,
+        ),
+        ("mssql", "((18456, b\"Login failed for user 'u'.\"),)", True),
+        ("mssql", "('HYT00', '[HYT00] Login timeout expired (0) (SQLDriverConnect)')", False),
+        ("oracle", "ORA-01017: invalid username/password; logon denied", True),
+        ("oracle", "DPY-6005: cannot connect to database", False),
+    ],
+)
+def test_a_refused_login_is_final_on_other_databases(dialect, message, final):
+    assert isinstance(
+        DIALECTS[dialect].connecting_error(Exception(message)), BadInput if final else Transient
+    )
+
+
+@pytest.mark.parametrize(
+    ("dialect", "message", "said"),
+    [
+        (
+            "mssql",
+            "('42S22', \"[42S22] Invalid column name 'x'. (207) (SQLExecDirectW)\")",
+            "refuses the query",
+        ),
+        ("mssql", "(245, b\"Conversion failed when converting the varchar value 'jsecret'\")", "on a value"),
+        ("mssql", "('40001', '[40001] Transaction was deadlocked. (1205) (SQLFetch)')", "while it was read"),
+        ("oracle", 'ORA-00904: "X": invalid identifier', "refuses the query"),
+        (
+            "oracle",
+            "ORA-01722: unable to convert string value containing 'jsecret' to a number",
+            "on a value",
+        ),
+        ("oracle", "ORA-01555: snapshot too old", "while it was read"),
+    ],
+)
+def test_errors_of_other_databases_are_told_apart(dialect, message, said):
+    error = DIALECTS[dialect].reading_error(Exception(message))
+    assert said in str(error) and "jsecret" not in str(error)
+    assert isinstance(error, Transient) == (said == "while it was read")
 
 
 def test_a_missing_sqlite_file_is_not_created(export):

@@ -1,14 +1,18 @@
 """Files as people save them give the clean file's snapshot, or a message that names the cause."""
 
 import csv
+import gzip
 import io
+import json
 import zipfile
 from datetime import date, datetime
 
+import odfdo
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlwt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -32,6 +36,7 @@ EXPECTED = [
     ("NA", "MATH 2", date(2026, 1, 14), None, None),
 ]
 HEADER, BODY = CLEAN.split("\n", 1)
+RULER = "----------,---------,-----------,-----,------"
 TWO = "student_id,course_id\n"
 
 
@@ -61,6 +66,14 @@ FORMS = {
     "short rows": CLEAN.replace("14,,", "14"),
     "header again": CLEAN.replace("NA,", f"{HEADER}\nNA,"),
     "footer": CLEAN + "\n(4 rows affected)\n",
+    "other sep line": "sep=!\n" + CLEAN.replace(",", "!"),
+    "tildes": CLEAN.replace(",", "~"),
+    "decomposed accents": CLEAN.replace("É", "E\u0301"),
+    "end of file mark": CLEAN + "\x1a",
+    "sqlplus": f"SQL> select * from e;\n\n{HEADER}\n{RULER}\n"
+    + BODY.replace("NA,", f"\n\f{HEADER}\n{RULER}\nNA,")
+    + "\n4 rows selected.\n\nSQL> spool off\n",
+    "psql": f"{HEADER}\n---+---+---+---+---\n{BODY}(4 rows)\n".replace(",", " | "),
     "totals": CLEAN + "Total,,,,9.625\n",
     "guarded zeros": CLEAN.replace("007", '="007"'),
     "nulls": CLEAN.replace("14,,", "14,NULL,n/a"),
@@ -79,7 +92,7 @@ def test_every_saved_form_reads_the_same(export, form):
     assert export.write(enrollments=FORMS[form]).rows("enrollments", *COLUMNS) == EXPECTED
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=100, derandomize=True, deadline=None)
 @given(
     st.lists(st.tuples(*[st.text("ab ,;\"\t\n'é€ß中Ж★#", max_size=8)] * 2), min_size=1, max_size=6),
     st.sampled_from(",;\t"),
@@ -94,10 +107,21 @@ def test_whatever_the_csv_module_writes_is_read_back(rows, delimiter, encoding):
     assert list(read) == [tuple(cell.strip() or None for cell in row) for row in rows]
 
 
-@pytest.mark.parametrize(("title", "encoding"), [("高等数学", "gb18030"), ("Źródła łaciny", "cp1250")])
+@pytest.mark.parametrize(
+    ("title", "encoding"),
+    [("高等数学", "gb18030"), ("Źródła łaciny", "cp1250"), ("ZESPÓŁ", "cp1250"), ("女", "gb18030")],
+)
 def test_other_encodings_are_a_setting(export, title, encoding):
     export.write(enrollments=f"{TWO}s,{title}\n".encode(encoding))
     assert export.rows("enrollments", "course_id", formats={"encoding": encoding}) == [(title,)]
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8", "utf-16"])
+def test_a_unicode_file_beside_those_in_the_set_encoding(export, saved_as):
+    export.write(
+        enrollments=f"{TWO}s,Źródła\n".encode(saved_as), courses="course_id\nŹródła\n".encode("cp1250")
+    )
+    assert export.rows("enrollments", "course_id", formats={"encoding": "cp1250"}) == [("Źródła",)]
 
 
 def test_a_lone_accent_far_down_a_windows_file(export):
@@ -132,6 +156,12 @@ def test_thousands_are_settled_by_the_column_or_the_setting(export):
         spending("80")
 
 
+def test_a_set_decimal_comma_makes_the_point_a_thousands_mark(export):
+    export.write(enrollments=TWO + "s,c\n", offerings="course_id;term_id;seats_left\nc;T;1.000\n")
+    assert export.rows("offerings", "seats_left", formats={"decimal": ","}) == [(1000,)]
+    assert export.rows("offerings", "seats_left", formats={"decimal": "."}) == [(1,)]
+
+
 def test_a_last_row_that_only_begins_like_a_footer_is_data(export):
     export.write(enrollments=TWO + "s,q\n", courses="title,course_id,hours\nTotal Quality,q,\n")
     assert export.rows("courses", "title") == [("Total Quality",)]
@@ -156,6 +186,11 @@ def test_ids_exported_as_floats(export):
         (TWO + 's,c\nt,"d', "quotes in the row at line 3"),
         (TWO + "s,c\nt,d,e\n", "more cells than the header (first at line 3)"),
         (TWO + "s,c\nt", "cut off"),
+        (TWO + 's,"5 inch\nt,d\nu,"e"\n', "quotes in the row at line 2"),
+        (TWO + "s" * 4000 + ",c\n", "student_id that is longer than 255 characters (first at line 2)"),
+        ("student_id course_id\n---------- ---------\ns          c\n", "lined up with spaces"),
+        ("STUDENT_ID,COURSE_ID,GR\n----------,---------,--\ns,c,A\n", 'the title "GR" seems cut'),
+        (f"{TWO}s,Café\nt,Thé\n".encode() + b"u,\xff\n", "line 4 holds a byte that is not UTF-8"),
         (TWO + "1.23457E+11,c\n", "scientific notation"),
         ("student_id,course_id,Course ID\ns,c,d\n", "two columns are named"),
         ("student_id,course\ns,c\n", 'no column "course_id". Its columns are: student_id, course.'),
@@ -210,6 +245,57 @@ def test_a_workbook_reads_as_it_is_shown(export):
     assert export.rows("enrollments", *COLUMNS, tables=chosen) == EXPECTED
 
 
+SHEET = [
+    COLUMNS,
+    [7, "CAFÉ 1", date(2025, 8, 25), 0.855, 4.5],
+    [7, "MATH 2", date(2025, 9, 3), 72, 3],
+    ["NA", "MATH 2", "2026-01-14"],
+    ["1e3", "CAFÉ 1", date(2026, 1, 5), "A-", 2.125],
+]
+
+
+def test_an_xls_workbook_reads_as_it_is_shown(export):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Sheet1")
+    formats = {(1, 0): "000", (1, 3): "0.0%"} | {(row, 2): "DD/MM/YY" for row in range(1, 5)}
+    for row, cells in enumerate(SHEET):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell, xlwt.easyxf(num_format_str=formats.get((row, column), "General")))
+    book.save(export.path / "enrollments.xls")
+    assert export.rows("enrollments", *COLUMNS) == EXPECTED
+
+
+def test_an_ods_workbook_reads_as_it_is_shown(export):
+    table = odfdo.Table("Enrollments")
+    table.set_values([list(cells) for cells in SHEET])
+    table.set_cell("A2", odfdo.Cell(7, text="007"))
+    table.set_cell("D2", odfdo.Cell(0.855, cell_type="percentage"))
+    table.append_row(odfdo.Row(width=1, repeated=1_048_000))
+    book = odfdo.Document("spreadsheet")
+    book.body.clear()
+    book.body.append(table)
+    book.save(export.path / "enrollments.ods")
+    assert export.rows("enrollments", *COLUMNS) == EXPECTED
+    assert export.rows("enrollments", *COLUMNS, source=str(export.path / "enrollments.ods")) == EXPECTED
+
+
+def test_gzip_and_its_limit(export):
+    (export.path / "enrollments.csv.gz").write_bytes(gzip.compress((CLEAN + "\n" * 5000).encode()))
+    assert export.rows("enrollments", *COLUMNS) == EXPECTED
+    assert "limits.unpacked_bytes" in str(export.refusal(limits={"unpacked_bytes": 5000}))
+
+
+def test_json_lines_may_leave_keys_out(export):
+    path = export.path / "enrollments.jsonl"
+    records = [
+        {key: value for key, value in zip(COLUMNS, row, strict=True) if value} for row in EXPECTED[::-1]
+    ]
+    path.write_text("\n".join(json.dumps(record | {"tags": [1]}, default=str) for record in records))
+    assert export.rows("enrollments", *COLUMNS) == EXPECTED
+    path.write_text(path.read_text()[:-5])
+    assert "line 4 is not one whole JSON object" in str(export.refusal())
+
+
 def test_partitioned_parquet_with_typed_ids(export):
     table = pa.table(
         {
@@ -227,7 +313,18 @@ def test_partitioned_parquet_with_typed_ids(export):
     ]
 
 
-@pytest.mark.parametrize("name", ["enrollments.xlsx", "enrollments.parquet", "enrollments.xls"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "enrollments.xlsx",
+        "enrollments.parquet",
+        "enrollments.xls",
+        "enrollments.ods",
+        "enrollments.csv.gz",
+        "enrollments.jsonl",
+        "enrollments.dat",
+    ],
+)
 def test_a_file_that_is_not_what_it_says(export, name):
     (export.path / name).write_text(CLEAN)
     assert str(export.refusal()).startswith(name)

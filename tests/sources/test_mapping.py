@@ -56,6 +56,13 @@ def test_sections_lead_to_courses_through_a_lookup(export):
         (["dropped,", "registered,", "waitlisted,"], ("registered", None)),
         (["withdrawn,W", "in_progress,"], ("in_progress", None)),
         ([",W", "dropped,"], (None, "W")),
+        ([",W", ","], (None, "W")),
+        ([",AU", ","], (None, "AU")),
+        (["completed,W", "registered,"], ("completed", "W")),
+        (["withdrawn,W", "completed,"], ("withdrawn", "W")),
+        ([",W", "transferred,"], ("transferred", None)),
+        ([",W", ",B", ","], (None, "B")),
+        (["withdrawn,", ","], (None, None)),
     ],
 )
 def test_one_term_folds_by_the_rule_in_any_order(export, rows, kept):
@@ -64,6 +71,31 @@ def test_one_term_folds_by_the_rule_in_any_order(export, rows, kept):
             enrollments="student_id,course_id,term_id,status,grade\n" + "\n".join(f"s,c,T,{r}" for r in order)
         )
         assert export.rows("enrollments", "status", "grade") == [kept]
+
+
+def test_a_withdrawal_by_status_speaks_for_the_lab_where_the_source_gives_grades(export):
+    export.write(enrollments="student_id,course_id,status,grade\ns,c,withdrawn,\ns,c,,\nt,c,,B\n")
+    assert export.rows("enrollments", "status", "grade") == [("withdrawn", None), (None, "B")]
+
+
+def test_only_an_unfinished_attempt_keeps_each_of_its_sections(export):
+    export.write(
+        enrollments="student_id,course_id,term_id,status,grade,section_id,credits\n"
+        "s,c,T,registered,,lab,0\ns,c,T,registered,,lecture,4\ns,c,T,dropped,,old,5\n"
+        "t,c,T,completed,,lab,0\nt,c,T,completed,B,lecture,4\n"
+    )
+    assert export.rows("enrollments", "student_id", "section_id", "credits") == [
+        ("s", "lab", 4),
+        ("s", "lecture", 4),
+        ("t", "lecture", 4),
+    ]
+
+
+def test_a_pattern_that_backtracks_is_stopped(export, monkeypatch):
+    monkeypatch.setattr("pipeline.sources.mapping.scope.PATTERN_SECONDS", 0.05)
+    export.write(enrollments=TWO + "s," + "a" * 60 + "!\n")
+    tables = {"enrollments": {"columns": {"course_id": {"join": "course_id", "pattern": "^(a|aa)+$"}}}}
+    assert "takes too long" in str(export.refusal(tables=tables))
 
 
 def test_a_fold_keeps_the_first_date_and_any_rating(export):
@@ -145,8 +177,8 @@ def test_spending_and_audit_columns_are_read_only_on_request(export):
 def test_near_misses_are_pointed_out(export):
     export.write(enrollments="student_id,course_id,grades\ns,c,A\n", prerequisite="")
     assert [(f.table, f.column) for f in export.extract().findings] == [
-        ("prerequisites", None),
         ("enrollments", "grade"),
+        ("prerequisites", None),
     ]
     export.write(students="student_id,opted_out\ns,yes\n")
     assert '"opted_out" is not read' in str(export.refusal())

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from pipeline.data.coded import Coded
 from pipeline.data.layout import IfUnknown
 from pipeline.data.schema import OVERRIDE_TARGETS, TARGETS
+from pipeline.ids import positions
 from pipeline.sources.mapping.frame import UNMATCHED, Frame
+from pipeline.sources.mapping.parsing import NULL_TEXT
 from pipeline.sources.mapping.quoting import Quoter
 from pipeline.sources.withheld import Withheld
 
@@ -81,12 +84,16 @@ class References:
         # In a row whose cells have slipped, the ID of a student who must be left out may be anywhere.
         private = np.logical_or.reduce([self.withheld.mentioned_in(coded) for coded in cells.values()])
         written = {name: coded.emptied(private).decode() for name, coded in cells.items()}
-        return pa.table({"line": text.lines, "reason": reasons, **written})
+        if not text.place.parts:
+            return pa.table({"line": text.lines, "reason": reasons, **written})
+        parts = [text.place.parts[position] for position in text.place.part_of(text.lines)]
+        lines = text.lines - [part.lines_before for part in parts]
+        return pa.table({"line": lines, "reason": reasons, **written, "file": [part.name for part in parts]})
 
     def _unknown(self, typed: Frame) -> list[_Fault]:
         faults = []
         for name, column in typed.layout.columns.items():
-            if column.refers_to in self.known:
+            if column.refers_to in self.known and name in typed.columns:
                 faults.append(self._not_in(column.refers_to, typed, name, column.if_unknown))
         if typed.name == "overrides":
             target = typed.column("target")
@@ -112,13 +119,31 @@ class References:
                 continue
             student = typed.columns["student_id"]
             item = typed.columns[target.column]
-            names_student = item.among(self.known.get("students", student.values))
-            names_student |= item.spread(self.withheld.among(item.values))
-            swapped = names_student & student.among(item.values)
-            # Where students and items are both numbered from 1, most rows look like that and are right.
-            if np.array_equal(swapped, names_student) and 2 * swapped.sum() < len(typed):
-                return [_Fault(target.column, f"its student_id and {target.column} swapped", swapped)]
+            students = student.values.filter(
+                _counts(student, student.values) >= _counts(item, student.values)
+            )
+            names_student = item.among(students) | item.spread(self.withheld.among(item.values))
+            names_item = typed.filled("student_id") & ~student.among(students)
+            # Where students and items share numbers, either sign occurs alone, and means nothing.
+            if np.array_equal(names_student, names_item):
+                return [_Fault(target.column, f"its student_id and {target.column} swapped", names_item)]
         return []
+
+
+def _counts(column: Coded, ids: pa.Array) -> np.ndarray:
+    """How many of the column's rows hold each of the IDs."""
+    per_value = np.bincount(column.codes[column.codes >= 0], minlength=len(column.values))
+    return np.append(per_value, 0)[positions(ids, column.values)]
+
+
+def without_idle_rows(text: Frame) -> Frame:
+    """Leave out the rows that have nothing to say, such as those of a section with no instructor yet."""
+    for name, column in text.layout.columns.items():
+        if column.may_be_pending:
+            idle = ~text.filled(name) | text.column(name).among(pa.array(NULL_TEXT))
+            text.place.rows(text.lines[idle], f"no {name}", "Not used.", column=name)
+            text = text.take(~idle)
+    return text
 
 
 def _unmatched(text: Frame) -> list[_Fault]:

@@ -1,13 +1,17 @@
 """Rows and rules that are readable, but cannot be what was meant."""
 
+from datetime import date
+
 import numpy as np
 import pyarrow as pa
 
-from pipeline.academics.checks import Prerequisite, impossible_cycles, misfit_scale
+from pipeline.academics.checks import Prerequisite, impossible_cycles, scale_problem
 from pipeline.academics.grades import Grades
+from pipeline.data.schema import Tables
 from pipeline.sources.mapping.frame import Frame
 
 MOST_STEPS_SHOWN = 8
+MOST_DEGREE_FAULTS_SHOWN = 100
 
 
 def check_rows(typed: Frame) -> None:
@@ -27,20 +31,11 @@ def check_rows(typed: Frame) -> None:
 
 def check_grade_scale(typed: Frame, grades: Grades) -> None:
     """Refuse grades that evidently belong to another scale than the one in the settings."""
-    for name, column in typed.layout.columns.items():
-        if column.form != "grade" or name not in typed.columns:
-            continue
-        coded = typed.columns[name]
-        highest = misfit_scale(coded, grades)
-        if highest is not None:
-            numeric = coded.spread([grade[0].isdigit() for grade in coded.values.to_pylist()])
-            typed.report(
-                name,
-                numeric,
-                f"a numeric {name}, nearly all at most {highest:g} and so failing on a scale that goes up to "
-                f"{grades.maximum:g}",
-                "Set grades.maximum to the best grade, and grades.pass_mark to the lowest that passes.",
-            )
+    if "grade" not in typed.columns:
+        return
+    problem = scale_problem(typed.columns["grade"], grades)
+    if problem:
+        typed.place.say(problem, column="grade", blocking=True)
 
 
 def check_cycles(frames: dict[str, Frame]) -> None:
@@ -50,7 +45,7 @@ def check_cycles(frames: dict[str, Frame]) -> None:
     prerequisites = frames["prerequisites"]
     columns = ("course_id", "required_course_id", "group", "concurrent")
     rules = [Prerequisite(*row) for row in _rows(prerequisites, columns)]
-    equivalences = _rows(frames.get("equivalences"), ("course_id", "same_as_course_id"))
+    equivalences = _rows(frames.get("equivalences"), ("course_id", "same_as_course_id", "one_way"))
     cycle = impossible_cycles(rules, equivalences)
     steps = ", ".join(f"{rules[row].course} needs {rules[row].required}" for row in cycle[:MOST_STEPS_SHOWN])
     prerequisites.place.rows(
@@ -60,6 +55,32 @@ def check_cycles(frames: dict[str, Frame]) -> None:
         column="required_course_id",
         blocking=True,
     )
+
+
+def check_degree_rules(frames: dict[str, Frame], tables: Tables, grades: Grades, as_of: date) -> None:
+    """Point out faulty degree rules. They spoil only their own major's audit, so they stop nothing."""
+    if "degree_rules" not in tables:
+        return
+    # Imported here, since they bring the solver with them.
+    from pipeline.academics.calendar import build_calendar
+    from pipeline.academics.catalogue import build_catalogue
+    from pipeline.academics.course_rules import build_course_rules
+    from pipeline.academics.degrees.faults import rule_faults
+
+    # Without a catalogue, the courses are those that the other tables mention.
+    needed = ("courses", "course_tags", "majors", "equivalences") if "courses" in tables else tables
+    given = {name: tables[name] for name in needed if name in tables}
+    # In the frames' order, so that a fault's row leads to its line.
+    given |= {name: frames[name].to_table() for name in ("degree_rules", "rule_courses") if name in tables}
+    catalogue = build_catalogue(given, grades, economic_bands=False)
+    course_rules = build_course_rules(given, catalogue, build_calendar(given, as_of), "course")
+    faults = rule_faults(given, catalogue, course_rules)
+    for fault in faults[:MOST_DEGREE_FAULTS_SHOWN]:
+        frame = frames[fault.table]
+        frame.place.rows(frame.lines[[fault.row]], "a fault", fault.message)
+    unshown = len(faults) - MOST_DEGREE_FAULTS_SHOWN
+    if unshown > 0:
+        frames["degree_rules"].place.say(f"the degree rules have {unshown:,} more faults.", count=unshown)
 
 
 def _rows(frame: Frame | None, columns: tuple[str, ...]) -> list[tuple]:

@@ -1,5 +1,7 @@
 """Yes and no, and comparing the codes of a mapping with a source's."""
 
+from unicodedata import normalize
+
 FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
@@ -10,7 +12,7 @@ _YAML_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 def comparable(code: str) -> str:
     """A code as it is compared: without case or padding."""
-    code = code.strip().casefold()
+    code = normalize("NFC", code).strip().casefold()
     return _YAML_WORDS.get(code, code)
 
 

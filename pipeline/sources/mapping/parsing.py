@@ -24,7 +24,7 @@ from pipeline.sources.readers.raw import cell_text, plain
 STATUS_BY_NAME = {plain(status): status for status in STATUSES}
 NULL_VALUES = ("NULL", "\\N", "NA", "N/A", "#N/A", "NAN", "NAT", "<NA>", "NONE", "-", "–", "—")
 # In text, only what a database writes for null is empty: NA is an ID.
-_NULL_TEXT = ("NULL", "\\N")
+NULL_TEXT = ("NULL", "\\N")
 _MEETING_COLUMNS = {"days", "start_time", "end_time"}
 
 # Two IDs of this length still fit in one entry of a PostgreSQL index.
@@ -88,7 +88,7 @@ class Parser:
                     coded = coded.emptied(broken)
         if column.required:
             return coded
-        return _without_marks(text, name, coded, coded.among(pa.array(_NULL_TEXT)))
+        return _without_marks(text, name, coded, coded.among(pa.array(NULL_TEXT)))
 
     def _typed(self, text: Frame, name: str, column: Column) -> Coded:
         coded = text.columns[name]
@@ -114,6 +114,8 @@ class Parser:
             return sorted(set(NULL_VALUES) - self._own_grades())
         if column.form in ("days", "time"):
             return [*NULL_VALUES, *UNSCHEDULED]
+        if column.type == DATE:
+            return [*NULL_VALUES, "0000-00-00"]  # As MySQL writes no date.
         return list(NULL_VALUES)
 
     def _read(self, text: Frame, name: str, column: Column, texts: list[str]) -> _Reading:
@@ -127,7 +129,7 @@ class Parser:
             return _Reading([by_name.get(plain(value)) for value in texts], f"a known {name}", remedy)
         match column.form:
             case "grade":
-                remedy = "Add it under grades.scale or, for a number, set grades.maximum."
+                remedy = self.config.grades.remedy
                 return _Reading([self._grade(value) for value in texts], "in the grade scale", remedy)
             case "amount":
                 return _Reading(read_amounts(texts, decimal), "a number", correct)

@@ -39,9 +39,11 @@ def read_days(texts: list[str]) -> list[str | None]:
     # Where a column gives each day one letter, TH is Tuesday and Thursday, and SU the whole weekend.
     lettered = [text for text in texts if re.fullmatch("M?T?W?[RH]?F?S?U?", text)]
     if any(re.search("(?<!T)H", text) for text in lettered):
-        del names["TH"]
+        del names["TH"], names["THU"]
     if any(re.search("R|(?<![TS])U", text) for text in lettered):
         del names["SU"]
+    if any(re.search("(?<![TS])U", text) for text in lettered):
+        del names["TU"]
     return [_days(text.upper(), names if text in lettered else _DAYS) for text in texts]
 
 
@@ -85,6 +87,6 @@ def read_year(text: str) -> int | None:
     if written:
         return int(written["first"])
     short = _SHORT_YEARS.fullmatch(text)
-    if short and int(short[2]) == int(short[1]) + 1:
+    if short and int(short[2]) == (int(short[1]) + 1) % 100:
         return int(short[1]) + (2000 if int(short[1]) < 69 else 1900)
     return None

@@ -1,101 +1,197 @@
 """The table within a sheet or a text file: below its titles, above its totals, around its empty rows."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.errors import BadInput
-from pipeline.sources.readers.raw import BATCH_ROWS, Collector, Raw, ReadRequest, plain
+from pipeline.sources.readers.collector import PADDING, Collector
+from pipeline.sources.readers.raw import BATCH_ROWS, Raw, ReadRequest, plain
 
-Row = tuple[int, Sequence[Any]]
+Row = tuple[int, list[str]]
 """A line number and its cells."""
 
 HEADER_WITHIN = 50
-_FOOTER = re.compile(
-    r"\W*((grand )?totals?( (rows|records|count|students|courses))?\s*($|[:=(]|\d+$)|end of (report|file)\W*$"
-    r"|(report )?(generated|exported|printed)(:| on | at | by | \d)|\d+ (rows?|records?)\b)",
-    re.IGNORECASE,
+# Few enough Python lists at a time that the garbage collector has little to walk.
+_ROWS_AT_ONCE = 20_000
+_DASHES = r"^[-=+:| ]*[-=][-=+:| ]*$"
+_TOTAL = r"(?i)^[^\pL\pN]*(grand ?)?totals?[^\pL\pN]*$"
+_CLOSING_REMARK = "(?i)^[^\\pL\\pN]*({})".format(
+    "|".join(
+        [
+            r"(grand )?totals?( (rows|records|count|students|courses))?\s*($|[:=(]|\d+$)",
+            r"end of (report|file)\W*$",
+            r"(report )?(generated|exported|printed)(:| on | at | by | \d)",
+            r"(\d[\d,]*|no) (rows?|records?)\b",
+            r"SQL>|elapsed:|completion time:",
+        ]
+    )
 )
 
 
-def filled(cells: Sequence[Any]) -> list[str]:
-    return [text for cell in cells if cell is not None and (text := str(cell).strip())]
+class HeaderScore(NamedTuple):
+    known: int
+    """How many of the wanted names the row has."""
+    words: int
+    """Where it has none, how many of its cells begin with a letter."""
 
 
-def header_score(cells: Sequence[Any], request: ReadRequest) -> tuple[int, int]:
-    """How like the header a row is. Where no name is known, it is the widest row of words."""
-    names = {plain(cell) for cell in filled(cells)}
-    known = len(names & (request.wanted or set()))
-    return known, 0 if known else sum(name[:1].isalpha() for name in names)
+def find_header(top: Sequence[Sequence[str]], request: ReadRequest) -> tuple[HeaderScore, int]:
+    """How like a header the likeliest of the rows is, and its position."""
+    scores = []
+    for cells in top:
+        names = {plain(cell) for cell in cells}
+        known = len(names & (request.wanted or set()))
+        scores.append(HeaderScore(known, 0 if known else sum(name[:1].isalpha() for name in names)))
+    best = max(scores, default=HeaderScore(0, 0))
+    return best, scores.index(best) if scores else 0
 
 
-def find_header(top: Sequence[Row], request: ReadRequest) -> tuple[tuple[int, int], int]:
-    """The best score among the first rows, and the first row that has it."""
-    scores = [header_score(cells, request) for _, cells in top] or [(0, 0)]
-    return max(scores), scores.index(max(scores))
-
-
-def is_footer(cells: Sequence[Any], header: Sequence[str]) -> bool:
-    texts = filled(cells)
-    if not texts or not _FOOTER.match(texts[0]):
-        return False
-    return len(texts) < max(len(filled(header)), 2) or plain(texts[0]) in ("total", "totals", "grandtotal")
+def top_rows(rows: Iterator[Row]) -> list[Row]:
+    """Takes the first rows that are not empty, among which the header must be."""
+    return list(islice((row for row in rows if _filled(row[1])), HEADER_WITHIN))
 
 
 def read_grid(rows: Iterable[Row], request: ReadRequest, *, ragged: bool) -> Raw:
     """With `ragged`, a row's length says nothing: sheets do not store empty cells."""
-    written = (row for row in rows if any(cell is not None and str(cell).strip() for cell in row[1]))
-    top = list(islice(written, HEADER_WITHIN))
-    _, at = find_header(top, request)
-    header = ["" if cell is None else str(cell) for cell in top[at][1]] if top else []
-    if at:
+    rows = iter(rows)
+    top = top_rows(rows)
+    if not top:
+        return Collector(request, []).finish()
+    _, position = find_header([cells for _, cells in top], request)
+    header_line, header = top[position]
+    if position:
         request.place.say(
-            f"the header is at {request.place.unit} {top[at][0]}; what stands above it is not read."
+            f"the header is at {request.place.unit} {header_line}; what stands above it is not read."
         )
-    collector = Collector(request, header)
-    body = _body(chain(top[at + 1 :], written), header, request, ragged)
-    while batch := list(islice(body, BATCH_ROWS)):
-        collector.add_cells([cells for _, cells in batch], np.array([line for line, _ in batch]))
-        if request.sample:
-            break
-    return collector.finish()
+    below = top[position + 1 :]
+    if below:
+        _check_titles_are_whole(header, below[0][1], request)
+
+    body = _Body(request, header)
+    rows = chain(below, rows)
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        body.add(batch)
+        if request.sample and body.collector.rows >= BATCH_ROWS:
+            return body.collector.finish()
+    body.close()
+    if not ragged:
+        body.check_widths()
+    return body.collector.finish()
 
 
-def _body(rows: Iterator[Row], header: list[str], request: ReadRequest, ragged: bool) -> Iterator[Row]:
-    width = max((position + 1 for position, name in enumerate(header) if name.strip()), default=0)
-    short, long, repeated = [], [], []
-    closing: list[Row] = []
-    for row in rows:
-        if list(row[1]) == header or (ragged and filled(row[1]) == filled(header)):
-            repeated.append(row[0])
-        elif is_footer(row[1], header):
-            closing.append(row)
-        else:
-            # What looked like a footer has rows below it, so it is data.
-            for line, cells in (*closing, row):
-                if len(cells) < width:
-                    short.append(line)
-                    cells = [*cells, *[None] * (width - len(cells))]
-                elif filled(cells[len(header) :]):
-                    long.append(line)
-                yield line, cells
-            closing = []
-    place = request.place
-    place.rows(np.array(repeated), "the header again", "Not read as data.")
-    place.rows(np.array([line for line, _ in closing]), "a total or a closing remark", "Not read as data.")
-    if ragged:
+def _filled(cells: Sequence[str]) -> list[str]:
+    trimmed = (cell.strip(PADDING) for cell in cells)
+    return [cell for cell in trimmed if cell]
+
+
+def _check_titles_are_whole(header: list[str], next_row: list[str], request: ReadRequest) -> None:
+    """SQL*Plus cuts a title to the width of its column, and underlines it with that many dashes."""
+    names = {plain(title) for title in header}
+    absent = (request.wanted or set()) - names - request.dispensable
+    if not all(set(cell) == {"-"} for cell in _filled(next_row)):
         return
-    if long:
-        raise BadInput(
-            f"{len(long):,} of its rows have more cells than the header (first at line {long[0]:,}). "
-            "Put quotes around cells that hold the delimiter."
+    for title, dashes in zip(header, next_row, strict=False):
+        fills_column = plain(title) and len(title.strip()) == len(dashes.strip())
+        unwanted = plain(title) not in (request.wanted or ())
+        if fills_column and unwanted and any(name.startswith(plain(title)) for name in absent):
+            raise BadInput(
+                f'the title "{title.strip()}" seems cut to the width of its column. In SQL*Plus, '
+                "SET MARKUP CSV ON, or widen the column."
+            )
+
+
+class _Cells:
+    """A batch of rows as one array of cells, so that no row is looked at in Python unless it is unusual."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        lists = pa.array([cells for _, cells in rows], pa.list_(pa.large_string()))
+        offsets = np.asarray(lists.offsets)
+        self.lines = np.array([line for line, _ in rows], np.int64)
+        self.widths = np.diff(offsets)
+        self._starts = offsets[:-1]
+        self._cells = pc.utf8_trim(lists.flatten(), PADDING)
+
+        filled = np.flatnonzero(np.asarray(pc.binary_length(self._cells)))
+        filled_before = np.searchsorted(filled, offsets)
+        self.filled_counts = np.diff(filled_before)
+        empty = self.filled_counts == 0
+        filled = np.append(filled, 0)  # Somewhere for the empty rows to point.
+        self.first_filled = self._cells.take(pa.array(filled[filled_before[:-1]], mask=empty)).fill_null("")
+        self.last_filled_position = np.where(empty, -1, filled[filled_before[1:] - 1] - self._starts)
+
+    def begin_with(self, pattern: str) -> np.ndarray:
+        return np.asarray(pc.match_substring_regex(self.first_filled, pattern))
+
+    def column(self, position: int, rows: np.ndarray) -> pa.Array:
+        return self._cells.take(pa.array(self._starts[rows] + position, mask=self.widths[rows] <= position))
+
+
+class _Body:
+    """Sorts the rows below the header into data and the rest."""
+
+    def __init__(self, request: ReadRequest, header: list[str]) -> None:
+        self.collector = Collector(request, header)
+        self._place = request.place
+        self._header = header
+        self._titles = _filled(header)
+        self._width = max(position for position, title in enumerate(header) if title.strip(PADDING)) + 1
+        self._last_line = 0
+        self._headers_again: list[int] = []
+        self._rulers: list[int] = []
+        self._remarks: list[Row] = []
+        self._short: list[int] = []
+        self._long: list[int] = []
+
+    def add(self, rows: list[Row]) -> None:
+        cells = _Cells(rows)
+        is_data = cells.filled_counts > 0
+        for row in np.flatnonzero(pc.equal(cells.first_filled, self._titles[0])):
+            if _filled(rows[row][1]) == self._titles:
+                self._headers_again.append(rows[row][0])
+                is_data[row] = False
+        for row in np.flatnonzero(cells.begin_with(_DASHES)):
+            if pc.all(pc.match_substring_regex(_filled(rows[row][1]), _DASHES)).as_py():
+                self._rulers.append(rows[row][0])
+                is_data[row] = False
+        has_gaps = cells.filled_counts < max(len(self._titles), 2)
+        is_remark = is_data & (cells.begin_with(_TOTAL) | (has_gaps & cells.begin_with(_CLOSING_REMARK)))
+        self._remarks += [rows[row] for row in np.flatnonzero(is_remark)]
+        self._collect(cells, np.flatnonzero(is_data & ~is_remark))
+
+    def _collect(self, cells: _Cells, rows: np.ndarray) -> None:
+        lines = cells.lines[rows]
+        self._short += lines[cells.widths[rows] < self._width].tolist()
+        self._long += lines[cells.last_filled_position[rows] >= len(self._header)].tolist()
+        self._last_line = int(lines.max(initial=self._last_line))
+        columns = {name: cells.column(position, rows) for name, position in self.collector.positions.items()}
+        self.collector.add(columns, len(rows), lines)
+
+    def close(self) -> None:
+        closing = [line for line, _ in self._remarks if line > self._last_line]
+        # What looked like a closing remark but has rows below it is data.
+        data = [row for row in self._remarks if row[0] < self._last_line]
+        if data:
+            self._collect(_Cells(data), np.arange(len(data)))
+        self._place.rows(np.array(self._headers_again), "the header again", "Not read as data.")
+        self._place.rows(np.array(self._rulers), "only dashes", "Not read as data.")
+        self._place.rows(np.array(closing), "a total or a closing remark", "Not read as data.")
+
+    def check_widths(self) -> None:
+        if self._long:
+            raise BadInput(
+                f"{len(self._long):,} of its rows have more cells than the header (first at line "
+                f"{min(self._long):,}). Put quotes around cells that hold the delimiter."
+            )
+        if self._short == [self._last_line]:
+            raise BadInput(
+                f"its last row, at line {self._last_line:,}, alone has fewer cells than the header, as in a "
+                "file that was cut off. Export it again, or complete or remove that line."
+            )
+        self._place.rows(
+            np.array(self._short), "fewer cells than the header", "The last columns are read as empty."
         )
-    if len(short) == 1 and short[0] == row[0]:
-        raise BadInput(
-            f"its last row, at line {short[0]:,}, alone has fewer cells than the header, as in a file "
-            "that was cut off. Export it again, or complete or remove that line."
-        )
-    place.rows(np.array(short), "fewer cells than the header", "The last columns are read as empty.")

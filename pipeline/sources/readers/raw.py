@@ -1,15 +1,14 @@
-"""What every reader hands over: the wanted columns as trimmed text, with the line of each row."""
+"""What a reader is asked for, and what it hands over: columns of trimmed text, with the line of each row."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from abc import ABC, abstractmethod
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
-from types import NoneType
-from typing import Any, Protocol
+from typing import Any
+from unicodedata import normalize
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipeline.data.coded import Coded
 from pipeline.errors import BadInput
@@ -17,12 +16,11 @@ from pipeline.sources.config import Limits
 from pipeline.sources.findings import Place
 
 BATCH_ROWS = 100_000
-_PADDING = "\0 \t\r\n\xa0\u2007\u202f\u200b\u3000\ufeff"
 
 
 def plain(name: str) -> str:
     """A name without case, spaces or punctuation: `Student ID` and `student_id` are one."""
-    return "".join(filter(str.isalnum, name.casefold()))
+    return "".join(filter(str.isalnum, normalize("NFC", name).casefold()))
 
 
 @dataclass
@@ -36,10 +34,11 @@ class Raw:
     modified: datetime | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class ReadRequest:
     table: str
-    wanted: set[str] | None
+    """Its name in the source."""
+    wanted: Set[str] | None
     """Plain column names; None for all."""
     place: Place
     limits: Limits
@@ -50,27 +49,27 @@ class ReadRequest:
     """Wanted columns to do without, if they cannot be read."""
 
     def positions(self, header: Sequence[str]) -> dict[str, int]:
-        """Where the wanted columns stand."""
+        """Where the wanted columns stand, by plain name."""
+        names = [plain(title) for title in header]
         found: dict[str, int] = {}
-        for position, name in enumerate(header):
-            if self.wanted is None and plain(name):
-                found.setdefault(plain(name), position)
-            elif plain(name) in found:
-                raise BadInput(f'two columns are named "{name.strip()}". Rename or remove one.')
-            elif plain(name) in (self.wanted or ()):
-                found[plain(name)] = position
+        for position, name in enumerate(names):
+            if self.wanted is None and name:
+                found.setdefault(name, position)
+            elif name in (self.wanted or ()) and names.count(name) > 1:
+                self.do_without(header[position], "two columns are named", "Rename or remove one.")
+            elif name in (self.wanted or ()):
+                found[name] = position
         return found
+
+    def do_without(self, title: str, fault: str, remedy: str) -> None:
+        """Note a dispensable column that cannot be read, and refuse any other. The title follows `fault`."""
+        if plain(title) not in self.dispensable:
+            raise BadInput(f'{fault} "{title.strip()}". {remedy}')
+        self.place.say(f'{fault} "{title.strip()}", which is not read. {remedy}')
 
     def check_rows(self, rows: int) -> None:
         if rows > self.limits.rows:
             raise BadInput(f"it has over {self.limits.rows:,} rows. Export fewer, or raise limits.rows.")
-
-    def check_bytes(self, size: int) -> None:
-        if size > self.limits.unpacked_bytes:
-            raise BadInput(
-                f"it holds {size:,} bytes, over the limit of {self.limits.unpacked_bytes:,}. "
-                "Export less, or raise limits.unpacked_bytes."
-            )
 
     def long_cell(self, line: int) -> BadInput:
         return BadInput(
@@ -79,108 +78,54 @@ class ReadRequest:
         )
 
 
-class Reader(Protocol):
-    """A reader's errors lack their subject: whoever asked puts the table's label in front."""
+def check_bytes(size: int, limits: Limits) -> None:
+    if size > limits.unpacked_bytes:
+        raise BadInput(
+            f"it holds over {limits.unpacked_bytes:,} bytes. Export less, or raise limits.unpacked_bytes."
+        )
 
-    def names(self) -> list[str]: ...
 
+class Reader(ABC):
+    """One open source. Its errors lack their subject: whoever asked puts the table's label in front."""
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The tables that it holds."""
+
+    @abstractmethod
     def has(self, table: str) -> bool: ...
 
+    @abstractmethod
     def read(self, request: ReadRequest) -> Raw: ...
 
+    @abstractmethod
     def close(self) -> None: ...
 
-
-class Collector:
-    """Takes a table batch by batch and keeps only codes and distinct values."""
-
-    def __init__(self, request: ReadRequest, header: Sequence[str]) -> None:
-        self.request, self.header = request, [name.strip(_PADDING) for name in header]
-        self.positions = request.positions(header)
-        self.parts: dict[str, list[tuple[np.ndarray, pa.Array]]] = {name: [] for name in self.positions}
-        self.lines: list[np.ndarray] = []
-        self.numeric: set[str] = set()
-        self.rows = 0
-
-    def add(self, columns: Mapping[str, pa.Array], rows: int, lines: np.ndarray | None = None) -> None:
-        lines = np.arange(self.rows + 1, self.rows + rows + 1) if lines is None else lines
-        self.rows += rows
-        self.request.check_rows(self.rows)
-        self.lines.append(lines)
-        for name, parts in self.parts.items():
-            column = columns[name]
-            column = column.storage if isinstance(column.type, pa.OpaqueType) else column
-            column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-            if pa.types.is_nested(column.type):
-                raise BadInput(f"the column {name} holds lists or records. Export one value a row.")
-            if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
-                self.numeric.add(name)
-            if pa.types.is_null(column.type) or isinstance(column.type, pa.BaseExtensionType):
-                column = cells_to_array(column.to_pylist())
-            encoded = pc.dictionary_encode(column)
-            codes, values = np.asarray(encoded.indices.fill_null(-1)), _text(encoded.dictionary)
-            long = np.flatnonzero(
-                np.asarray(pc.binary_length(values).fill_null(0)) > self.request.limits.cell_bytes
-            )
-            if len(long):
-                raise self.request.long_cell(lines[np.argmax(codes == long[0])])
-            parts.append((codes, values))
-
-    def add_cells(self, rows: Sequence[Sequence[Any]], lines: np.ndarray | None = None) -> None:
-        """Rows of Python values, as wide as the header."""
-        columns = {}
-        for name, position in self.positions.items():
-            cells = [row[position] for row in rows]
-            if {float, Decimal} & set(map(type, cells)):
-                self.numeric.add(name)
-            columns[name] = cells_to_array(cells)
-        self.add(columns, len(rows), lines)
-
-    def finish(self) -> Raw:
-        columns = {name: _merge(self.parts.pop(name)) for name in list(self.parts)}
-        return Raw(self.header, columns, np.concatenate([np.zeros(0, np.int64), *self.lines]), self.numeric)
-
-
-def _merge(parts: Iterable[tuple[np.ndarray, pa.Array]]) -> Coded:
-    parts = list(parts)
-    whole = Coded.of(pa.chunked_array([values for _, values in parts], pa.string()))
-    merged, start = [np.zeros(0, np.int32)], 0
-    for codes, values in parts:
-        merged.append(np.append(whole.codes[start : start + len(values)], np.int32(-1))[codes])
-        start += len(values)
-    return Coded(np.concatenate(merged), whole.values)
-
-
-def cells_to_array(cells: Sequence[Any]) -> pa.Array:
-    if set(map(type, cells)) <= {str, NoneType}:
-        return pa.array(cells, pa.string())
-    return pa.array([None if cell is None else cell_text(cell) for cell in cells], pa.string())
+    def unread(self) -> list[str]:
+        """Names, fit for `read`, of the files that nothing has asked for so far."""
+        return []
 
 
 def cell_text(cell: Any) -> str:
     """A typed value as a person would write it: 123 and never 123.0."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
     if isinstance(cell, float):
-        if cell != cell:
-            return ""
-        # Past 15 digits a float has lost some, and this spelling is refused where an ID is expected.
-        return f"{cell:.14E}" if abs(cell) >= 1e15 else str(int(cell)) if cell.is_integer() else repr(cell)
+        return _float_text(cell)
     if isinstance(cell, Decimal):
-        return f"{cell:f}".rstrip("0").rstrip(".") if "." in f"{cell:f}" else f"{cell:f}"
+        digits = f"{cell:f}"
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    if cell in (b"\x00", b"\x01"):  # A database's BIT(1).
+        return str(cell[0])
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
-    return str(cell).lower() if isinstance(cell, bool) else str(cell)
+    return "" if cell is None else str(cell)
 
 
-def _text(values: pa.Array) -> pa.Array:
-    if pa.types.is_floating(values.type):
-        # Through text, so that a 32-bit 3.1 does not widen to 3.0999999046.
-        values = cells_to_array(values.cast(pa.string()).cast(pa.float64()).to_pylist())
-    elif pa.types.is_decimal(values.type):
-        values = cells_to_array(values.to_pylist())
-    text = pc.utf8_trim(values.cast(pa.string()), _PADDING)
-    for written, meant in (("\r\n", "\n"), ("\xa0", " "), ("\0", "")):
-        text = pc.replace_substring(text, written, meant)
-    if pc.any(pc.starts_with(text, '="')).as_py():
-        # Report writers put ="007" to keep a spreadsheet from dropping the zeros.
-        text = pc.replace_substring_regex(text, '^="(.*)"$', r"\1")
-    return pc.if_else(pc.equal(text, ""), None, text)
+def _float_text(number: float) -> str:
+    if np.isnan(number):
+        return ""
+    if abs(number) >= 1e15:
+        # Past 15 digits a float has lost some, and this spelling is refused where an ID is expected.
+        return f"{number:.14E}"
+    return str(int(number)) if number.is_integer() else repr(number)

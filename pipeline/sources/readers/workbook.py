@@ -1,92 +1,59 @@
-"""Excel workbooks, read as their cells are shown."""
+"""The table within a workbook."""
 
-import io
-import re
-import warnings
-import zipfile
 from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from decimal import Decimal
 
 import pyarrow as pa
 
 from pipeline.errors import BadInput, suggest
-from pipeline.sources.readers.grid import HEADER_WITHIN, Row, find_header, read_grid
-from pipeline.sources.readers.raw import Raw, ReadRequest, plain
-
-_ZERO_PADDED = re.compile("00+")
-_NO_RESULT = "#NO RESULT!"
+from pipeline.sources.readers.grid import Row, find_header, read_grid, top_rows
+from pipeline.sources.readers.raw import Raw, ReadRequest, cell_text, plain
+from pipeline.sources.readers.sheets import NO_RESULT, Sheet
 
 
-def _open(data: bytes, request: ReadRequest, results: bool = True) -> Any:
-    import openpyxl
+def read_workbook(sheets: list[Sheet], request: ReadRequest, *, by_name: bool) -> Raw:
+    """The sheet named as the table; unless `by_name`, else the one sheet that has its columns."""
+    named = [sheet for sheet in sheets if plain(sheet.title) == plain(request.table)]
+    if not named and by_name:
+        hint = suggest(request.table, [sheet.title for sheet in sheets])
+        raise BadInput(f'it has no sheet "{request.table}". {hint}')
+    sheet = named[0] if named else _sheet_with_columns(sheets, request)
 
-    with zipfile.ZipFile(io.BytesIO(data)) as packed:
-        request.check_bytes(sum(member.file_size for member in packed.infolist()))
-    with warnings.catch_warnings(action="ignore"):  # They concern styles and extensions, never values.
-        return openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=results)
-
-
-def sheet_names(data: bytes, request: ReadRequest) -> list[str]:
-    return [sheet.title for sheet in _open(data, request).worksheets]
-
-
-def read_workbook(data: bytes, request: ReadRequest, *, exactly: bool) -> Raw:
-    """The sheet named as the table; unless `exactly`, else the one sheet that has its columns."""
-    sheets = _open(data, request).worksheets
-    chosen = [sheet for sheet in sheets if plain(sheet.title) == plain(request.table)]
-    if not chosen and exactly:
-        raise BadInput(
-            f'it has no sheet "{request.table}". {suggest(request.table, (s.title for s in sheets))}'
-        )
-    if not chosen:
-        shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-        scores = [find_header(list(islice(_rows(sheet), HEADER_WITHIN)), request)[0] for sheet in shown]
-        chosen = [sheet for sheet, score in zip(shown, scores, strict=True) if score == max(scores)]
-        if len(chosen) > 1 and max(scores)[0]:
-            raise BadInput(
-                f"several sheets have its columns: {', '.join(sheet.title for sheet in chosen)}. Under "
-                f"tables.{request.place.table}, give the workbook as source and the sheet as table."
-            )
-    raw = read_grid(_calculated(chosen[0], data, request), request, ragged=True)
-    titles = {plain(title): title for title in raw.header}
-    for name, coded in raw.columns.items():
+    with_fractions: set[int] = set()
+    raw = read_grid(_text_rows(sheet, with_fractions), request, ragged=True)
+    for name, position in request.positions(raw.header).items():
+        if position in with_fractions:
+            raw.numeric.add(name)
         request.place.rows(
-            raw.lines[coded.among(pa.array([_NO_RESULT]))],
-            f"a formula that was never calculated, under {titles[name]}",
+            raw.lines[raw.columns[name].among(pa.array([NO_RESULT]))],
+            f"a formula that was never calculated, under {raw.header[position]}",
             "Open the workbook in a spreadsheet program and save it.",
             blocking=True,
         )
     return raw
 
 
-def _calculated(sheet: Any, data: bytes, request: ReadRequest) -> Iterator[Row]:
-    """The rows, with a mark for each formula that a script wrote and no spreadsheet has worked out."""
-    with zipfile.ZipFile(io.BytesIO(data)) as packed:
-        formulas = any(b"</f>" in packed.read(name) for name in packed.namelist() if "worksheets/" in name)
-        waiting = any(b'CalcOnLoad="1"' in packed.read(name) for name in packed.namelist() if "book." in name)
-    if not (formulas and waiting):
-        yield from _rows(sheet)
-        return
-    written = _rows(_open(data, request, results=False)[sheet.title])
-    for (line, results), (_, cells) in zip(_rows(sheet), written, strict=True):
-        pairs = zip(results, cells, strict=True)
-        yield (
-            line,
-            [_NO_RESULT if result in (None, 0) and result != cell else result for result, cell in pairs],
+def _sheet_with_columns(sheets: list[Sheet], request: ReadRequest) -> Sheet:
+    visible = [sheet for sheet in sheets if sheet.visible] or sheets
+    if len(visible) == 1:
+        return visible[0]
+    scores = []
+    for sheet in visible:
+        top = top_rows(_text_rows(sheet, set()))
+        scores.append(find_header([cells for _, cells in top], request)[0])
+    best = [sheet for sheet, score in zip(visible, scores, strict=True) if score == max(scores)]
+    if len(best) > 1 and max(scores).known:
+        raise BadInput(
+            f"several sheets have its columns: {', '.join(sheet.title for sheet in best)}. Under "
+            f"tables.{request.place.table}, give the workbook as source and the sheet as table."
         )
+    return best[0]
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # Some writers state a wrong size, which would cut the sheet short.
-    for line, cells in enumerate(sheet.iter_rows(), start=1):
-        yield line, [_shown(cell) for cell in cells]
-
-
-def _shown(cell: Any) -> Any:
-    value = cell.value
-    if type(value) is int and _ZERO_PADDED.fullmatch(cell.number_format):
-        return str(value).zfill(len(cell.number_format))
-    if type(value) in (int, float) and cell.number_format.endswith("%"):
-        return f"{value * 100:.10g}%"
-    return value
+def _text_rows(sheet: Sheet, with_fractions: set[int]) -> Iterator[Row]:
+    """The rows as text. Adds to `with_fractions` each column in which the sheet holds a decimal number."""
+    for line, cells in sheet.rows():
+        with_fractions.update(
+            position for position, cell in enumerate(cells) if type(cell) in (float, Decimal)
+        )
+        yield line, [cell_text(cell) for cell in cells]
