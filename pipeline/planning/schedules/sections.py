@@ -27,6 +27,19 @@ class Sections:
         """Each section's course."""
         return owners(self.timetable.components)[owners(self.timetable.sections)]
 
+    @property
+    def offered(self) -> np.ndarray:
+        """Whether each course has a section."""
+        return np.diff(self.timetable.components) > 0
+
+    def seats_left(self) -> np.ndarray:
+        """For each course, the seats of its tightest component; 0 if it is not offered, NaN for no limit."""
+        timetable = self.timetable
+        by_component = np.bincount(owners(timetable.sections), timetable.seats)
+        seats = np.where(self.offered, np.inf, 0)
+        np.minimum.at(seats, owners(timetable.components), by_component)
+        return np.where(seats < UNLIMITED, seats, np.nan)
+
     def booked_times(
         self, students: int, student: np.ndarray, course: np.ndarray, ids: pa.Array
     ) -> np.ndarray:
