@@ -19,6 +19,7 @@ class Enrolments:
 
     rows: pa.Table
     course: np.ndarray
+    """-1 for one that the catalogue lacks."""
     time: np.ndarray
     past: np.ndarray
     """The student had a seat in an earlier term, or waited for one."""
@@ -36,7 +37,7 @@ class Enrolments:
         state = attempts.state
         course = positions(rows["course_id"], catalogue.items["course"].ids)
         # Credit from elsewhere never took a seat here.
-        here = (course >= 0) & ~_equals(rows["status"], "transferred")
+        here = ~_equals(rows["status"], "transferred")
         coming = np.isin(state, (State.UPCOMING, State.WAITLISTED, State.REGISTERED))
         no_term = np.asarray(rows["term_id"].is_null())
         for_target = coming if term is None else _equals(rows["term_id"], term) | (coming & no_term)
@@ -47,13 +48,14 @@ class Enrolments:
             rows=rows,
             course=course,
             time=attempts.time,
-            past=here & ~for_target & ~coming & ((state != IGNORED) | (waiting & ~no_term)),
+            past=here & (course >= 0) & ~for_target & ~coming & ((state != IGNORED) | (waiting & ~no_term)),
             booked=here & for_target & ~waiting & ~left,
             waitlisted=here & for_target & (state == State.WAITLISTED),
         )
 
     def students_by_course(self, marked: np.ndarray, courses: int) -> np.ndarray:
         """How many students have a marked row in each course."""
+        marked = marked & (self.course >= 0)
         pairs = pa.table({"student": self.rows["student_id"].filter(marked), "course": self.course[marked]})
         distinct_pairs = pairs.group_by(["student", "course"]).aggregate([])
         return np.bincount(distinct_pairs["course"].to_numpy(), minlength=courses)

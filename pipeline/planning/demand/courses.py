@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from pipeline.academics.catalogue import column_for
 from pipeline.academics.point_in_time import PointInTime
+from pipeline.academics.seats import seats_left
 from pipeline.data.schema import Tables, table_of
 from pipeline.datasets.dataset import Dataset
 from pipeline.ids import positions
 from pipeline.planning.demand.forecast import Forecast, forecast
 from pipeline.planning.demand.history import past_periods
 from pipeline.planning.enrolments import Enrolments
-from pipeline.planning.schedules.sections import build_sections
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Demand:
     booked: np.ndarray
     offered: np.ndarray
     seats_left: np.ndarray
-    """NaN where there is no known limit."""
+    """Infinite where there is no known limit."""
     method: str
     """How the forecast was made, in words."""
 
@@ -48,10 +48,11 @@ class Demand:
 def estimate_demand(tables: Tables, data: Dataset, point_in_time: PointInTime, term: str | None) -> Demand | None:
     """None where the source has no past enrolments to go by."""
     ids = data.catalogue.items["course"].ids
-    sections = build_sections(table_of(tables, "offerings"), term, ids, data.catalogue.credits)
+    seats = seats_left(table_of(tables, "offerings"), term, ids)
     enrolments = Enrolments.read(tables, data.catalogue, point_in_time, term)
     active = np.asarray(column_for(table_of(tables, "courses"), "course_id", ids, "active").fill_null(True))
-    periods = past_periods(enrolments, data, term, sections.offered & active)
+    offered = active & ~np.isnan(seats)
+    periods = past_periods(enrolments, data, term, offered)
     if periods is None:
         log.info("Skipping the demand forecast: no earlier term like the target term has enrolments.")
         return None
@@ -59,17 +60,24 @@ def estimate_demand(tables: Tables, data: Dataset, point_in_time: PointInTime, t
     found = forecast(periods)
     booked = enrolments.students_by_course(enrolments.booked, len(ids))
     waitlisted = enrolments.students_by_course(enrolments.waitlisted, len(ids))
-    expected = np.where(active, np.maximum(found.further(booked), waitlisted), 0).round(1)
+    if offered.any():
+        seats = np.where(offered, seats, 0)
+    else:
+        offered = active
+        seats = np.full(len(ids), np.inf)
+    # Nobody can book a full or unoffered course, so its demand does not run down as registration goes on.
+    shut_out = np.where(seats == 0, found.enrolments - booked, 0)
+    further = np.max([found.further(booked), shut_out, waitlisted], axis=0)
+    expected = np.where(active, further, 0).round(1)
     low, high = found.interval(expected)
-    has_offerings = sections.offered.any()
     return Demand(
         ids=ids,
         expected=expected,
         low=low,
         high=high,
         booked=booked,
-        offered=sections.offered & active if has_offerings else active,
-        seats_left=sections.seats_left() if has_offerings else np.full(len(ids), np.nan),
+        offered=offered,
+        seats_left=seats,
         method=_in_words(found),
     )
 

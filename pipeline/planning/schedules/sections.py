@@ -21,24 +21,13 @@ class Sections:
     timetable: Timetable
     ids: pa.Array
     """Each section's `section_id`, which may be null."""
+    components: pa.Array
+    """Each section's `component`, likewise."""
 
     @property
     def courses(self) -> np.ndarray:
         """Each section's course."""
         return owners(self.timetable.components)[owners(self.timetable.sections)]
-
-    @property
-    def offered(self) -> np.ndarray:
-        """Whether each course has a section."""
-        return np.diff(self.timetable.components) > 0
-
-    def seats_left(self) -> np.ndarray:
-        """For each course, the seats of its tightest component; 0 if it is not offered, NaN for no limit."""
-        timetable = self.timetable
-        by_component = np.bincount(owners(timetable.sections), timetable.seats)
-        seats = np.where(self.offered, np.inf, 0)
-        np.minimum.at(seats, owners(timetable.components), by_component)
-        return np.where(seats < UNLIMITED, seats, np.nan)
 
     def booked_times(
         self, students: int, student: np.ndarray, course: np.ndarray, ids: pa.Array
@@ -90,7 +79,8 @@ def build_sections(offerings: pa.Table, term: str | None, courses: pa.Array, cre
         seats=seats,
         credits=credits.astype(np.float64),
     )
-    return Sections(timetable, rows["section_id"].take(first_row).combine_chunks())
+    sections = rows.take(first_row)
+    return Sections(timetable, sections["section_id"].combine_chunks(), sections["component"].combine_chunks())
 
 
 def _meeting_bits(rows: pa.Table) -> np.ndarray:
