@@ -35,7 +35,7 @@ def _last_period(name: str, tables: Tables) -> Row:
     encoded = build_dataset(tables, catalogue, TODAY)
     enrolments = Enrolments.read(tables, catalogue, encoded.point_in_time, encoded.term)
     unstated = np.zeros(len(catalogue.items["course"]), bool)
-    periods = past_periods(enrolments, encoded.dataset, encoded.term, unstated)
+    periods = past_periods(enrolments, unstated)
     require(periods is not None and len(periods) > 2, f"{name} has too few periods.")
     assert periods
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.academics.attempts import IGNORED, read_attempts
+from pipeline.academics.calendar import Calendar
 from pipeline.academics.catalogue import Catalogue
 from pipeline.academics.history import State
 from pipeline.academics.point_in_time import PointInTime
@@ -15,11 +16,16 @@ from pipeline.ids import positions
 
 @dataclass(frozen=True)
 class Enrolments:
-    """Each array has a value for each row. A student may have a row for each section of one course."""
+    """A snapshot, read for one target term. Each array has a value for each row of `enrollments`.
 
-    rows: pa.Table
+    A student may have a row for each section of one course.
+    """
+
+    tables: Tables
+    catalogue: Catalogue
+    calendar: Calendar
+    term: str | None
     course: np.ndarray
-    """-1 for one that the catalogue lacks."""
     time: np.ndarray
     past: np.ndarray
     """The student had a seat in an earlier term, or waited for one."""
@@ -37,7 +43,7 @@ class Enrolments:
         state = attempts.state
         course = positions(rows["course_id"], catalogue.items["course"].ids)
         # Credit from elsewhere never took a seat here.
-        here = ~_equals(rows["status"], "transferred")
+        here = (course >= 0) & ~_equals(rows["status"], "transferred")
         coming = np.isin(state, (State.UPCOMING, State.WAITLISTED, State.REGISTERED))
         no_term = np.asarray(rows["term_id"].is_null())
         for_target = coming if term is None else _equals(rows["term_id"], term) | (coming & no_term)
@@ -45,20 +51,30 @@ class Enrolments:
         waiting = _equals(rows["status"], "waitlisted")
         left = np.isin(state, (IGNORED, State.WITHDRAWN))
         return cls(
-            rows=rows,
+            tables=tables,
+            catalogue=catalogue,
+            calendar=point_in_time.calendar,
+            term=term,
             course=course,
             time=attempts.time,
-            past=here & (course >= 0) & ~for_target & ~coming & ((state != IGNORED) | (waiting & ~no_term)),
+            past=here & ~for_target & ~coming & ((state != IGNORED) | (waiting & ~no_term)),
             booked=here & for_target & ~waiting & ~left,
             waitlisted=here & for_target & (state == State.WAITLISTED),
         )
 
-    def students_by_course(self, marked: np.ndarray, courses: int) -> np.ndarray:
+    @property
+    def rows(self) -> pa.Table:
+        return table_of(self.tables, "enrollments")
+
+    @property
+    def course_ids(self) -> pa.Array:
+        return self.catalogue.items["course"].ids
+
+    def students_by_course(self, marked: np.ndarray) -> np.ndarray:
         """How many students have a marked row in each course."""
-        marked = marked & (self.course >= 0)
         pairs = pa.table({"student": self.rows["student_id"].filter(marked), "course": self.course[marked]})
         distinct_pairs = pairs.group_by(["student", "course"]).aggregate([])
-        return np.bincount(distinct_pairs["course"].to_numpy(), minlength=courses)
+        return np.bincount(distinct_pairs["course"].to_numpy(), minlength=len(self.course_ids))
 
 
 def _equals(column: pa.ChunkedArray, value: str) -> np.ndarray:

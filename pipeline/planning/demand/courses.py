@@ -45,21 +45,21 @@ class Demand:
         return chances[positions(ids, self.ids)].astype(np.float32)
 
 
-def estimate_demand(tables: Tables, data: Dataset, point_in_time: PointInTime, term: str | None) -> Demand | None:
+def estimate_demand(enrolments: Enrolments) -> Demand | None:
     """None where the source has no past enrolments to go by."""
-    ids = data.catalogue.items["course"].ids
-    seats = seats_left(table_of(tables, "offerings"), term, ids)
-    enrolments = Enrolments.read(tables, data.catalogue, point_in_time, term)
+    tables = enrolments.tables
+    ids = enrolments.course_ids
+    seats = seats_left(table_of(tables, "offerings"), enrolments.term, ids)
     active = np.asarray(column_for(table_of(tables, "courses"), "course_id", ids, "active").fill_null(True))
     offered = active & ~np.isnan(seats)
-    periods = past_periods(enrolments, data, term, offered)
+    periods = past_periods(enrolments, offered)
     if periods is None:
         log.info("Skipping the demand forecast: no earlier term like the target term has enrolments.")
         return None
 
     found = forecast(periods)
-    booked = enrolments.students_by_course(enrolments.booked, len(ids))
-    waitlisted = enrolments.students_by_course(enrolments.waitlisted, len(ids))
+    booked = enrolments.students_by_course(enrolments.booked)
+    waitlisted = enrolments.students_by_course(enrolments.waitlisted)
     if offered.any():
         seats = np.where(offered, seats, 0)
     else:

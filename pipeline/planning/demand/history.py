@@ -4,7 +4,9 @@ import numpy as np
 
 from pipeline.academics.calendar import UNDATED, Calendar
 from pipeline.academics.term_sizes import SAME_SEASON_DAYS, YEAR, usable
-from pipeline.datasets.dataset import Dataset
+from pipeline.academics.catalogue import column_for, pairs
+from pipeline.data.coded import Coded
+from pipeline.data.schema import table_of
 from pipeline.datasets.splits import PERIOD_DAYS
 from pipeline.ids import draw, keys, positions
 from pipeline.kernels.products import offsets
@@ -15,40 +17,54 @@ from pipeline.planning.enrolments import Enrolments
 MOST_PERIODS = 16
 
 
-def past_periods(
-    enrolments: Enrolments, data: Dataset, term: str | None, offered_now: np.ndarray
-) -> Periods | None:
+def past_periods(enrolments: Enrolments, offered_now: np.ndarray) -> Periods | None:
     """None where no past enrolment has a place in time. `offered_now` marks the target term's courses."""
-    student = positions(enrolments.rows["student_id"], data.students.ids)[enrolments.past]
+    students = Coded.of(enrolments.rows["student_id"])
+    student = students.codes[enrolments.past]
     course = enrolments.course[enrolments.past]
     time = enrolments.time[enrolments.past]
-    courses = data.catalogue.items["course"]
+    clock = enrolments.catalogue.items["course"].clock
 
-    if courses.clock == "terms":
-        starts, like = _past_terms(data.calendar, time, term)
+    if clock == "terms":
+        starts, like = _past_terms(enrolments.calendar, time, enrolments.term)
         period = np.where(np.isin(time, starts), np.searchsorted(starts, time), -1)
-        starting_then = (starts[:, None] == data.calendar.starts).astype(np.float32)
-        offered = starting_then @ data.course_rules["course"].offered > 0
+        offered = _offered_at(starts, enrolments)
     else:
-        if courses.clock == "dates":
+        if clock == "dates":
             age = np.where(time == UNDATED, MOST_PERIODS, (time.max(initial=UNDATED) - time) // PERIOD_DAYS)
-        elif courses.clock == "sequence":
+        elif clock == "sequence":
             age = _own_steps_back(student, time)
         else:
             # With no order, each student's courses are put in one by lot.
-            lot = draw(data.students.key[student] ^ keys(courses.ids)[course], "order of courses")
+            lot = draw(keys(students.values)[student] ^ keys(enrolments.course_ids)[course], "order")
             age = _own_steps_back(student, (lot * 2**30).astype(np.int32))
         ages = np.unique(age[age < MOST_PERIODS])
         period = len(ages) - 1 - np.searchsorted(ages, age)
-        offered = np.zeros((len(ages), len(courses)), bool)
+        offered = np.zeros((len(ages), len(offered_now)), bool)
         like = np.arange(len(ages) + 1) - 1
 
     kept = period >= 0
     if not kept.any():
         return None
-    offered = np.vstack([offered, offered_now])
-    programs = data.students.program
-    return Periods.of(student[kept], course[kept], period[kept], programs, offered, like, data.catalogue.dated)
+    programs = column_for(table_of(enrolments.tables, "students"), "student_id", students.values, "program")
+    return Periods.of(
+        student[kept],
+        course[kept],
+        period[kept],
+        programs=Coded.of(programs).codes,
+        offered=np.vstack([offered, offered_now]),
+        like=like,
+        dated=enrolments.catalogue.dated,
+    )
+
+
+def _offered_at(starts: np.ndarray, enrolments: Enrolments) -> np.ndarray:
+    """Starts by courses: whether a term that started then offered the course."""
+    calendar = enrolments.calendar
+    offerings = table_of(enrolments.tables, "offerings")
+    by_term = pairs(offerings["term_id"], calendar.terms, offerings["course_id"], enrolments.course_ids)
+    starting_then = (starts[:, None] == calendar.starts).astype(np.float32)
+    return starting_then @ by_term > 0
 
 
 def _past_terms(calendar: Calendar, time: np.ndarray, term: str | None) -> tuple[np.ndarray, np.ndarray]:

@@ -41,7 +41,7 @@ def score_forecast(
     ids = catalogue.items["course"].ids
     enrolments = Enrolments.read(tables, catalogue, point_in_time, term=None)
     in_term = positions(enrolments.rows["term_id"], pa.array([term])) >= 0
-    enrolled = np.append(enrolments.students_by_course(enrolments.past & in_term, len(ids)), 0)
+    enrolled = np.append(enrolments.students_by_course(enrolments.past & in_term), 0)
     came = np.maximum(enrolled[positions(rows["course_id"], ids)] - rows["booked"].to_numpy(), 0)
     if not came.any():
         return None

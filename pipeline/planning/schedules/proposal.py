@@ -30,18 +30,15 @@ class Registration:
 
     @classmethod
     def of(
-        cls,
-        tables: Tables,
-        catalogue: Catalogue,
-        term: str | None,
-        enrolments: Enrolments,
-        lists: WishLists,
-        default_load: float,
-        seed: int,
+        cls, enrolments: Enrolments, lists: WishLists, listed_courses: pa.Array, default_load: float, seed: int
     ) -> "Registration":
+        """The lists hold positions in `listed_courses`, the catalogue of a model that may be older."""
+        tables = enrolments.tables
+        term = enrolments.term
         # Drawn anew for each term, so that nobody loses every tie for four years.
         lists = lists[np.argsort(draw(keys(lists.ids), f"seats-{term}-{seed}"))]
-        courses, credits = _courses(tables, catalogue)
+        courses = enrolments.course_ids
+        credits = course_credits(enrolments.catalogue)
         sections = build_sections(tables["offerings"], term, courses, credits)
 
         booked = enrolments.rows.filter(enrolments.booked)
@@ -55,9 +52,10 @@ class Registration:
         if np.median(credits) > default_load and (loads == default_load).any():
             log.warning("Most courses have more hours than planning.load, and so fit in no schedule. Raise it.")
 
+        position_now = np.append(positions(listed_courses, courses), np.int32(-1))
         used_places = slice(np.flatnonzero((lists.courses >= 0).any(axis=0)).max(initial=0) + 1)
         wishes = Wishes(
-            courses=lists.courses[:, used_places].copy(),
+            courses=position_now[lists.courses[:, used_places]],
             values=lists.values[:, used_places].astype(np.float64),
             needs=lists.needs[:, used_places].copy(),
             bars=lists.bars[:, used_places].copy(),
@@ -79,16 +77,6 @@ class Registration:
                 "component": self.sections.components.take(section).fill_null(""),
             }
         )
-
-
-def _courses(tables: Tables, catalogue: Catalogue) -> tuple[pa.Array, np.ndarray]:
-    """IDs and credits: the catalogue's courses, then those added since it was made, which may be booked."""
-    known = catalogue.items["course"].ids
-    credits = course_credits(catalogue)
-    mentioned = distinct([tables["enrollments"]["course_id"]])
-    added = mentioned.filter(pc.invert(pc.is_in(mentioned, value_set=known)))
-    hours = numbers_in(column_for(table_of(tables, "courses"), "course_id", added, "hours"), np.float64)
-    return pa.concat_arrays([known, added]), np.append(credits, np.nan_to_num(hours, nan=np.median(credits)))
 
 
 def _booked_credits(students: int, student: np.ndarray, course: np.ndarray, credits: np.ndarray) -> np.ndarray:

@@ -1,0 +1,84 @@
+"""What `schedules`, `course_demand` and the lists' crowding are built from. Each costly step is cached."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from pipeline.academics.catalogue import build_catalogue
+from pipeline.data.schema import Tables
+from pipeline.outputs.results import Results
+from pipeline.parallel import Pool
+from pipeline.planning.demand.courses import Demand, estimate_demand
+from pipeline.planning.enrolments import Enrolments
+from pipeline.planning.schedules.proposal import Registration
+from pipeline.planning.schedules.sharing import Allocation, share_seats
+from pipeline.planning.schedules.wish_lists import PLANNED, WishLists, wish_lists
+from pipeline.serving.blocks import Block
+from pipeline.serving.model import ServingModel
+from pipeline.store import step_name
+
+
+@dataclass(frozen=True)
+class Seats:
+    snapshot: Tables
+    snapshot_name: str
+    blocks: list[Block]
+    """The students who are owed a list, with the champion for courses."""
+    pool: Pool
+
+    @classmethod
+    def of(cls, results: Results) -> "Seats | None":
+        if "course" not in results.blocks:
+            return None
+        return cls(results.snapshot, results.manifest.snapshot, results.blocks["course"], results.pool)
+
+    def demand(self) -> Demand | None:
+        rules = self._model.term_rules
+        grades = self._model.fitted_model.catalogue.grades
+        name = step_name("demand", self.snapshot_name, grades, rules.point_in_time, rules.term)
+        kind: type[Demand | None] = Demand | None  # type: ignore[assignment]
+        return self.blocks[0].model.store.keep(name, kind, lambda: estimate_demand(self._enrolments))
+
+    def schedules(self, load: float, seed: int, shown: Callable[[pa.Array], np.ndarray]) -> pa.Table | None:
+        """For the students that `shown` marks. None where the source has no offerings."""
+        if not len(self.snapshot.get("offerings", ())):
+            return None
+        jobs = [partial(_wish_lists, block) for block in self.blocks]
+        lists = WishLists.join(self.pool.map("wish lists", jobs))
+        lists = lists[np.flatnonzero(shown(lists.ids))]
+        listed_courses = self._model.fitted_model.catalogue.items["course"].ids
+        registration = Registration.of(self._enrolments, lists, listed_courses, load, seed)
+
+        problem = (registration.sections.timetable, registration.wishes)
+        name = step_name("schedules", *problem)
+        allocation = self.blocks[0].model.store.keep(name, Allocation, lambda: share_seats(*problem))
+        return registration.rows(allocation.sections)
+
+    @cached_property
+    def _model(self) -> ServingModel:
+        return self.blocks[0].model.load()
+
+    @cached_property
+    def _enrolments(self) -> Enrolments:
+        """In tonight's catalogue, since the champion's lacks the courses that were added after its fit."""
+        grades = self._model.fitted_model.catalogue.grades
+        catalogue = build_catalogue(self.snapshot, grades, economic_bands=False)
+        rules = self._model.term_rules
+        return Enrolments.read(self.snapshot, catalogue, rules.point_in_time, rules.term)
+
+
+def _wish_lists(block: Block) -> WishLists:
+    def compute() -> WishLists:
+        eligibility = block.model.load().term_rules.rules
+        return wish_lists(block.batch(), block.candidates(), eligibility, _bonuses(block))
+
+    return block.model.store.keep(block.step_name("wish-lists"), WishLists, compute)
+
+
+def _bonuses(block: Block) -> csr_array:
+    catalogue = block.model.load().fitted_model.catalogue
+    return csr_array((len(block.students), len(catalogue.items["course"])))
