@@ -23,7 +23,7 @@ def _build(results: Results) -> dict[str, Any] | None:
         "expected": demand.expected,
         "low": demand.low,
         "high": demand.high,
-        "needed_by": np.zeros(len(demand.ids), np.int32),
+        "needed_by": seats.needed_by(demand.ids),
         "seats_left": pa.array(demand.seats_left, mask=np.isinf(demand.seats_left)),
         "booked": demand.booked,
         "offered": demand.offered,

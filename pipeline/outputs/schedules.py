@@ -24,8 +24,8 @@ def _faults(table: pa.Table, results: Results) -> Faults:
 
 TABLE = OutputTable(
     name="schedules",
-    summary="Sections that fill each student's load around their bookings, with no clash and no section above "
-    "its seats. It is a proposal, and books nothing. Published where the source has `offerings`.",
+    summary="Sections that fill each student's load around their bookings, with no clash and no section "
+    "above its seats. It is a proposal, and books nothing. Published where the source has `offerings`.",
     columns=[
         STUDENT_ID,
         Column("term_id", TEXT, "The target term."),

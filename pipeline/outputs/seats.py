@@ -8,16 +8,19 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from pipeline.academics.catalogue import build_catalogue
+from pipeline.academics.catalogue import build_catalogue, pairs
 from pipeline.data.schema import Tables
+from pipeline.ids import positions
 from pipeline.outputs.results import Results
 from pipeline.parallel import Pool
+from pipeline.planning.degree_plans.needs import CRITICAL, seat_needs
 from pipeline.planning.demand.courses import Demand, estimate_demand
 from pipeline.planning.enrolments import Enrolments
 from pipeline.planning.schedules.proposal import Registration
 from pipeline.planning.schedules.sharing import Allocation, share_seats
-from pipeline.planning.schedules.wish_lists import PLANNED, WishLists, wish_lists
+from pipeline.planning.schedules.wish_lists import WishLists, plan_bonuses, requirement_bonuses, wish_lists
 from pipeline.serving.blocks import Block
+from pipeline.serving.degree_blocks import DegreeBlock, advised_blocks
 from pipeline.serving.model import ServingModel
 from pipeline.store import step_name
 
@@ -26,6 +29,7 @@ from pipeline.store import step_name
 class Seats:
     snapshot: Tables
     snapshot_name: str
+    dataset_name: str
     blocks: list[Block]
     """The students who are owed a list, with the champion for courses."""
     pool: Pool
@@ -34,7 +38,13 @@ class Seats:
     def of(cls, results: Results) -> "Seats | None":
         if "course" not in results.blocks:
             return None
-        return cls(results.snapshot, results.manifest.snapshot, results.blocks["course"], results.pool)
+        return cls(
+            results.snapshot,
+            results.manifest.snapshot,
+            results.dataset.key,
+            results.blocks["course"],
+            results.pool,
+        )
 
     def demand(self) -> Demand | None:
         rules = self._model.term_rules
@@ -43,11 +53,20 @@ class Seats:
         kind: type[Demand | None] = Demand | None  # type: ignore[assignment]
         return self.blocks[0].model.store.keep(name, kind, lambda: estimate_demand(self._enrolments))
 
+    def needed_by(self, ids: pa.Array) -> np.ndarray:
+        """For each of these courses, the students for whom it is critical in the target term."""
+        counts = np.zeros(len(ids), np.int64)
+        for block in advised_blocks({"course": self.blocks}, self.dataset_name):
+            critical = seat_needs(block.planner, block.advice()) == CRITICAL
+            position = positions(ids, block.planner.catalogue.items["course"].ids)
+            counts += np.append(critical.sum(axis=0), 0)[position]
+        return counts
+
     def schedules(self, load: float, seed: int, shown: Callable[[pa.Array], np.ndarray]) -> pa.Table | None:
         """For the students that `shown` marks. None where the source has no offerings."""
         if not len(self.snapshot.get("offerings", ())):
             return None
-        jobs = [partial(_wish_lists, block) for block in self.blocks]
+        jobs = [partial(_wish_lists, DegreeBlock(block, self.dataset_name)) for block in self.blocks]
         lists = WishLists.join(self.pool.map("wish lists", jobs))
         lists = lists[np.flatnonzero(shown(lists.ids))]
         listed_courses = self._model.fitted_model.catalogue.items["course"].ids
@@ -71,14 +90,24 @@ class Seats:
         return Enrolments.read(self.snapshot, catalogue, rules.point_in_time, rules.term)
 
 
-def _wish_lists(block: Block) -> WishLists:
+def _wish_lists(degree_block: DegreeBlock) -> WishLists:
+    block = degree_block.block
+
     def compute() -> WishLists:
         eligibility = block.model.load().term_rules.rules
-        return wish_lists(block.batch(), block.candidates(), eligibility, _bonuses(block))
+        return wish_lists(block.batch(), block.candidates(), eligibility, _bonuses(degree_block))
 
     return block.model.store.keep(block.step_name("wish-lists"), WishLists, compute)
 
 
-def _bonuses(block: Block) -> csr_array:
-    catalogue = block.model.load().fitted_model.catalogue
-    return csr_array((len(block.students), len(catalogue.items["course"])))
+def _bonuses(degree_block: DegreeBlock) -> csr_array:
+    """Students by the champion's courses: what each is worth for the student's degree."""
+    block = degree_block.block
+    model = block.model.load()
+    if model.term_rules.degrees is None:
+        declared = block.batch().declared.matrix(len(model.fitted_model.catalogue.items["major"]))
+        return requirement_bonuses(declared @ model.fitted_model.catalogue.requirements, block.candidates())
+    needs = seat_needs(degree_block.planner, degree_block.advice())
+    ids = degree_block.planner.catalogue.items["course"].ids
+    same_course = pairs(ids, ids, ids, model.fitted_model.catalogue.items["course"].ids)
+    return plan_bonuses(needs) @ same_course

@@ -82,7 +82,10 @@ _ALL = [
         needs=("score",),
         optional=True,
     ),
-    Stage("register", "Registers the models in MLflow", "register:register", needs=("degrees",), locks=True),
+    Stage(
+        "seats", "Forecasts each course's demand, and shares out the seats", "seats:seats", needs=("degrees",)
+    ),
+    Stage("register", "Registers the models in MLflow", "register:register", needs=("seats",), locks=True),
     Stage(
         "tables",
         "Builds, checks, reviews and writes the output tables",

@@ -17,11 +17,15 @@ FALLS, SPRINGS = ("T1", "T3", "T5"), ("T2", "T4", "running")
 def demand_of(rows, **options):
     world = World(rows, **options)
     encoded = world.encoded
-    return estimate_demand(Enrolments.read(world.tables, world.data.catalogue, encoded.point_in_time, encoded.term))
+    return estimate_demand(
+        Enrolments.read(world.tables, world.data.catalogue, encoded.point_in_time, encoded.term)
+    )
 
 
 def takers(course, count, terms, status="completed"):
-    return [took(f"{term}-{course}-{number}", course, term, status) for term in terms for number in range(count)]
+    return [
+        took(f"{term}-{course}-{number}", course, term, status) for term in terms for number in range(count)
+    ]
 
 
 def seasonal(*more):
@@ -32,7 +36,9 @@ def seasonal(*more):
         "terms": TERM_ROWS,
         "courses": table_rows("course_id active", *courses),
         "enrollments": [*past, *takers("spring", 70, SPRINGS), *more],
-        "offerings": table_rows("course_id term_id seats_left", ("open", "coming", 14), ("full", "coming", 0)),
+        "offerings": table_rows(
+            "course_id term_id seats_left", ("open", "coming", 14), ("full", "coming", 0)
+        ),
     }
 
 
@@ -55,7 +61,9 @@ def test_full_and_unoffered_courses_have_a_demand_and_inactive_ones_none():
 
 
 def test_bookings_count_once_and_a_waiting_list_is_demand():
-    booked = [row | {"section_id": name} for row in takers("open", 30, ["coming"], "registered") for name in "1L"]
+    booked = [
+        row | {"section_id": name} for row in takers("open", 30, ["coming"], "registered") for name in "1L"
+    ]
     demand = demand_of(seasonal(*booked, *takers("full", 33, ["coming"], "waitlisted")))
     assert by_course(demand, "booked") == {"open": 30, "full": 0, "retired": 0, "spring": 0}
     assert by_course(demand, "expected")["full"] == 33
@@ -108,7 +116,9 @@ def test_a_forecast_is_scored_once_its_term_has_begun():
         ("full", "coming", 40.0, 33, 47, 20, 0, True),
         ("spring", "coming", 70.0, 60, 80, 0, 0, False),
     )
-    rows = seasonal(*takers("open", 50, ["coming"], "registered"), *takers("full", 20, ["coming"], "registered"))
+    rows = seasonal(
+        *takers("open", 50, ["coming"], "registered"), *takers("full", 20, ["coming"], "registered")
+    )
     del rows["offerings"]
 
     def score(as_of):

@@ -73,7 +73,9 @@ def test_a_course_comes_with_its_lab_and_corequisite_or_not_at_all():
         section("Z", seats=1),
     ]
     needs = table_rows("course_id required_course_id concurrent", ("A", "Z", True))
-    found = schedules(offerings, ["ann", "bob"], load=6, prerequisites=needs, bonuses=[("ann", "A", REQUIRED)])
+    found = schedules(
+        offerings, ["ann", "bob"], load=6, prerequisites=needs, bonuses=[("ann", "A", REQUIRED)]
+    )
     assert found == {"ann": {"A-1", "A-L", "Z-1"}, "bob": {"B-1", "C-1"}}
 
 

@@ -7,10 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.academics.catalogue import column_for
-from pipeline.academics.point_in_time import PointInTime
 from pipeline.academics.seats import seats_left
-from pipeline.data.schema import Tables, table_of
-from pipeline.datasets.dataset import Dataset
+from pipeline.data.schema import table_of
 from pipeline.ids import positions
 from pipeline.planning.demand.forecast import Forecast, forecast
 from pipeline.planning.demand.history import past_periods

@@ -9,6 +9,8 @@ from pipeline.planning.demand.periods import Periods
 
 FADE = 0.8
 """How much a period counts beside the next."""
+QUICK_FADE = 0.3
+"""Likewise, for a course's recent share, whose ratio to its usual one is its trend."""
 UNLIKE = 0.01
 """How much other periods count beside the like ones: they speak for courses that those did not offer."""
 SHRINK = 0.2
@@ -28,7 +30,8 @@ def estimate_shares(periods: Periods) -> np.ndarray:
     in_like_periods = _share(periods, counts, _fading(periods, UNLIKE, fade=0.5))
     by_courses = _flow_shares(periods, _per_course(periods.loads))
     usual = fallback * counts[-1].sum()
-    trend = np.where(periods.open[-1], (counts[-1] + STEADY_COUNT) / (usual + STEADY_COUNT), 1)
+    lately = _share(periods, counts, _fading(periods, fade=QUICK_FADE)) * counts[-1].sum()
+    trend = np.nan_to_num((lately + STEADY_COUNT) / (usual + STEADY_COUNT), nan=1)
     groups = (periods.program + 1) * len(periods) + periods.stage
     by_group = _flow_shares(periods, _one_each(groups))
 

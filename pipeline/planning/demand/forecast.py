@@ -9,7 +9,10 @@ from pipeline.planning.demand.intervals import Spread
 from pipeline.planning.demand.periods import Periods
 
 BACKTESTS = 4
-BACKTEST_FADE = 0.7
+BACKTEST_FADE = 0.2
+"""How much a backtest counts beside the next, in mixing the shares. Each has a count for every course."""
+TOTAL_FADE = 0.7
+"""Likewise in choosing the total, of which each has only one."""
 FEWEST_KNOWN = 2
 """A backtest needs a period, and one before it to show what students take next."""
 SPREAD_OF_NEW = Spread(relative_error=0.6)
@@ -56,7 +59,8 @@ class Backtest:
     totals: np.ndarray
     new: np.ndarray
     actual: np.ndarray
-    weight: float
+    age: int
+    """1 for the last period."""
 
     @classmethod
     def of(cls, periods: Periods, period: int) -> "Backtest":
@@ -68,7 +72,7 @@ class Backtest:
             totals=estimate_totals(known) if periods.dated else np.full(len(TOTALS), actual.sum()),
             new=~known.open.any(axis=0)[available],
             actual=actual,
-            weight=BACKTEST_FADE ** (len(periods) - period),
+            age=len(periods) - period,
         )
 
 
@@ -81,7 +85,12 @@ def forecast(periods: Periods) -> Forecast:
     total = _best_total(backtests) if periods.dated else TOTALS.index("last period")
 
     nothing = [np.empty(0)]
-    expected = np.concatenate([weights @ each.shares * each.totals[total] for each in backtests] or nothing)
+    # Each by the weights that the backtests before it gave, so that the misses are those of real forecasts.
+    past_forecasts = [
+        _weights(backtests[:number] or backtests) @ each.shares * each.totals[total]
+        for number, each in enumerate(backtests)
+    ]
+    expected = np.concatenate(past_forecasts or nothing)
     actual = np.concatenate([each.actual for each in backtests] or nothing)
     new = np.concatenate([each.new for each in backtests] or nothing).astype(bool)
     return Forecast(
@@ -103,7 +112,7 @@ def _weights(backtests: list[Backtest]) -> np.ndarray:
     if backtests:
         estimates = np.hstack([each.shares * each.actual.sum() for each in backtests])
         actual = np.concatenate([each.actual for each in backtests])
-        recency = np.concatenate([np.full(len(each.actual), each.weight) for each in backtests])
+        recency = np.concatenate([np.full(len(each.actual), BACKTEST_FADE**each.age) for each in backtests])
         scale = np.sqrt(recency / (estimates.mean(axis=0) + 1))
         weights, _ = nnls((estimates * scale).T, actual * scale)
         if weights.any():
@@ -114,5 +123,5 @@ def _weights(backtests: list[Backtest]) -> np.ndarray:
 def _best_total(backtests: list[Backtest]) -> int:
     misses = np.zeros(len(TOTALS))
     for each in backtests:
-        misses += each.weight * np.abs(each.totals / each.actual.sum() - 1)
+        misses += TOTAL_FADE**each.age * np.abs(each.totals / each.actual.sum() - 1)
     return int(misses.argmin())

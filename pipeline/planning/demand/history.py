@@ -3,12 +3,12 @@
 import numpy as np
 
 from pipeline.academics.calendar import UNDATED, Calendar
-from pipeline.academics.term_sizes import SAME_SEASON_DAYS, YEAR, usable
 from pipeline.academics.catalogue import column_for, pairs
+from pipeline.academics.term_sizes import SAME_SEASON_DAYS, YEAR, usable
 from pipeline.data.coded import Coded
 from pipeline.data.schema import table_of
 from pipeline.datasets.splits import PERIOD_DAYS
-from pipeline.ids import draw, keys, positions
+from pipeline.ids import draw, keys
 from pipeline.kernels.products import offsets
 from pipeline.kernels.steps import steps_back
 from pipeline.planning.demand.periods import Periods

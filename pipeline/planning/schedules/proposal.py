@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.academics.catalogue import Catalogue, column_for, numbers_in
+from pipeline.academics.catalogue import column_for, numbers_in
 from pipeline.academics.degrees.compiling import course_credits
-from pipeline.data.schema import Tables, table_of
-from pipeline.ids import distinct, draw, keys, positions
+from pipeline.data.schema import table_of
+from pipeline.ids import draw, keys, positions
 from pipeline.kernels.schedules import Wishes
 from pipeline.planning.enrolments import Enrolments
 from pipeline.planning.schedules.sections import Sections, build_sections
@@ -30,7 +30,12 @@ class Registration:
 
     @classmethod
     def of(
-        cls, enrolments: Enrolments, lists: WishLists, listed_courses: pa.Array, default_load: float, seed: int
+        cls,
+        enrolments: Enrolments,
+        lists: WishLists,
+        listed_courses: pa.Array,
+        default_load: float,
+        seed: int,
     ) -> "Registration":
         """The lists hold positions in `listed_courses`, the catalogue of a model that may be older."""
         tables = enrolments.tables
@@ -47,10 +52,14 @@ class Registration:
         course = positions(booked["course_id"], courses)
         own_credits = numbers_in(booked["credits"], np.float64)
         row_credits = np.where(np.isnan(own_credits), credits[course], own_credits)
-        loads = numbers_in(column_for(table_of(tables, "students"), "student_id", lists.ids, "load"), np.float64)
+        loads = numbers_in(
+            column_for(table_of(tables, "students"), "student_id", lists.ids, "load"), np.float64
+        )
         loads = np.where(np.isnan(loads), default_load, loads)
         if np.median(credits) > default_load and (loads == default_load).any():
-            log.warning("Most courses have more hours than planning.load, and so fit in no schedule. Raise it.")
+            log.warning(
+                "Most courses have more hours than planning.load, and so fit in no schedule. Raise it."
+            )
 
         position_now = np.append(positions(listed_courses, courses), np.int32(-1))
         used_places = slice(np.flatnonzero((lists.courses >= 0).any(axis=0)).max(initial=0) + 1)
@@ -79,7 +88,9 @@ class Registration:
         )
 
 
-def _booked_credits(students: int, student: np.ndarray, course: np.ndarray, credits: np.ndarray) -> np.ndarray:
+def _booked_credits(
+    students: int, student: np.ndarray, course: np.ndarray, credits: np.ndarray
+) -> np.ndarray:
     """A course counts once, however many of its sections are booked."""
     rows = pa.table({"student": student, "course": course, "credits": credits})
     courses = rows.group_by(["student", "course"]).aggregate([("credits", "max")])

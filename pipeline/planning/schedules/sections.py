@@ -80,7 +80,9 @@ def build_sections(offerings: pa.Table, term: str | None, courses: pa.Array, cre
         credits=credits.astype(np.float64),
     )
     sections = rows.take(first_row)
-    return Sections(timetable, sections["section_id"].combine_chunks(), sections["component"].combine_chunks())
+    return Sections(
+        timetable, sections["section_id"].combine_chunks(), sections["component"].combine_chunks()
+    )
 
 
 def _meeting_bits(rows: pa.Table) -> np.ndarray:

@@ -8,12 +8,14 @@ from scipy.sparse import csr_array
 from pipeline.academics.eligibility import Eligibility
 from pipeline.academics.students import StudentBatch
 from pipeline.kernels.neighbours import spans
+from pipeline.kernels.products import sparse
 from pipeline.kernels.schedules import MOST_WISHES
 from pipeline.kernels.topk import top_k
+from pipeline.planning.degree_plans import needs
 from pipeline.planning.schedules.links import barred_places, needed_places
 from pipeline.ranking.candidates import Candidates, Priority
 from pipeline.ranking.lists import BLOCK_CELLS
-from pipeline.ranking.student_rows import StudentRows
+from pipeline.ranking.student_rows import StudentRows, at_items
 
 # What is added to a course's chance of being chosen, which is at most 1.
 PLANNED = 1.0
@@ -37,9 +39,17 @@ class WishLists(StudentRows):
     bars: np.ndarray
 
 
-def degree_bonuses(planned: csr_array, required: csr_array, critical: csr_array) -> csr_array:
-    """Students by courses: what a course is worth for its part in the first step of the student's plan."""
-    return (PLANNED * planned).maximum(REQUIRED * required).maximum(CRITICAL * critical).tocsr()
+def plan_bonuses(seat_needs: csr_array) -> csr_array:
+    """Students by courses: what each is worth for its part in the first step of the student's plan."""
+    by_need = {needs.PLANNED: PLANNED, needs.REQUIRED: REQUIRED, needs.CRITICAL: CRITICAL}
+    bonuses = np.select([seat_needs.data == need for need in by_need], list(by_need.values()))
+    return csr_array((bonuses, seat_needs.indices, seat_needs.indptr), shape=seat_needs.shape)
+
+
+def requirement_bonuses(counted: csr_array, candidates: Candidates) -> csr_array:
+    """Without degree rules: a bonus for the candidates that count toward a declared major."""
+    student, place = np.nonzero(at_items(counted, candidates.items))
+    return PLANNED * sparse(student, candidates.items[student, place], counted.shape)
 
 
 def wish_lists(
@@ -48,10 +58,14 @@ def wish_lists(
     """Each student's candidates, the eligible courses that have a bonus, and the co-requisites of both."""
     candidates.check_students(batch.ids)
     blocks = spans(len(batch), len(eligibility.closed), BLOCK_CELLS)
-    return WishLists.join([_block(batch[span], candidates[span], eligibility, bonuses[span]) for span in blocks])
+    return WishLists.join(
+        [_block(batch[span], candidates[span], eligibility, bonuses[span]) for span in blocks]
+    )
 
 
-def _block(batch: StudentBatch, candidates: Candidates, eligibility: Eligibility, bonuses: csr_array) -> WishLists:
+def _block(
+    batch: StudentBatch, candidates: Candidates, eligibility: Eligibility, bonuses: csr_array
+) -> WishLists:
     assert eligibility.course_rules
     codes = eligibility.codes(batch)
     values = _values(candidates, bonuses)
@@ -65,12 +79,12 @@ def _block(batch: StudentBatch, candidates: Candidates, eligibility: Eligibility
         if not _add_partners(courses, corequisites):
             break
         corequisites = eligibility.conditions(batch, codes, courses).corequisites
-    needs, possible = needed_places(courses, corequisites)
+    needed, possible = needed_places(courses, corequisites)
     return WishLists(
         ids=batch.ids,
         courses=np.where(possible, courses, np.int32(-1)),
         values=np.take_along_axis(values, courses, axis=1).clip(min=LEAST_VALUE),
-        needs=needs,
+        needs=needed,
         bars=barred_places(courses, eligibility.course_rules.exclusive),
     )
 
@@ -94,7 +108,9 @@ def _add_partners(courses: np.ndarray, corequisites: np.ndarray) -> bool:
     partner = corequisites[student, place, number]
     missing = ~(courses[student] == partner[:, None]).any(axis=1)
     student, partner = np.unique([student[missing], partner[missing]], axis=1)
-    free_place = (courses >= 0).sum(axis=1)[student] + np.arange(len(student)) - np.searchsorted(student, student)
+    free_place = (
+        (courses >= 0).sum(axis=1)[student] + np.arange(len(student)) - np.searchsorted(student, student)
+    )
     fits = free_place < courses.shape[1]
     courses[student[fits], free_place[fits]] = partner[fits]
     return bool(fits.any())

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pipeline.outputs.seats import Seats
 from pipeline.planning.demand.courses import Demand
-from pipeline.runs.events import Extracted, Fit, Fitted
+from pipeline.runs.events import Extracted, Fit, Fitted, Prepared
 from pipeline.runs.run import Run
 
 log = logging.getLogger(__name__)
@@ -17,14 +17,24 @@ def seats(run: Run) -> None:
         return
     champion = fitted.champions["course"]
     settings = run.settings
-    found = Seats(run.snapshot().tables, run.need(Extracted).snapshot, run.blocks(champion), run.workspace.pool)
-    found.schedules(settings.planning.load, settings.seed, lambda ids: ~settings.trial.in_holdout(ids, settings.seed))
+    found = Seats(
+        snapshot=run.snapshot().tables,
+        snapshot_name=run.need(Extracted).snapshot,
+        dataset_name=run.need(Prepared).dataset,
+        blocks=run.blocks(champion),
+        pool=run.workspace.pool,
+    )
+    found.schedules(
+        settings.planning.load, settings.seed, lambda ids: ~settings.trial.in_holdout(ids, settings.seed)
+    )
 
     demand = found.demand()
     if demand is None:
         return
     log.info("Demand forecast: %s", demand.method)
-    aliased = {alias: _with_crowding(run, fit, demand) for alias, fit in fitted.aliased.get("course", {}).items()}
+    aliased = {
+        alias: _with_crowding(run, fit, demand) for alias, fit in fitted.aliased.get("course", {}).items()
+    }
     champions = fitted.champions | {"course": _with_crowding(run, champion, demand)}
     run.record(Fitted(champions=champions, aliased=fitted.aliased | {"course": aliased}))
 
