@@ -61,8 +61,14 @@ GROUPS = {
         "degree_plans": "degrees.plans",
         "degree_scale": "degrees.scale",
     },
+    "seats": {
+        "seats_umass": "seats.umass",
+        "seats_large": "seats.large",
+        "seats_night": "seats.night",
+        "demand_forecast": "seats.demand",
+    },
     "interfaces": {"interfaces": "interfaces"},
-    "extract": {"extract": "extract"},
+    "extract": {"extract": "extract", "readers": "readers"},
     "dag": {"dag": "dag"},
 }
 """By group and name, the module whose function of that name takes a `Bench` and returns rows."""

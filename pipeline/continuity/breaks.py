@@ -219,7 +219,7 @@ def _shrunken_records(then: pa.Table, today: pa.Table, max_shrink: float) -> Ite
         rows_today = today[table].to_numpy()
         emptied = rows_today[rows_then > 0] == 0
         if _are_the_last(emptied):
-            yield f"{table}: the last {emptied.sum():,} students by ID have no rows left, as if it was cut short."
+            yield f"{table}: the last {emptied.sum():,} students by ID have no rows, as if it was cut short."
         had = int(rows_then.sum())
         has = int(rows_today.sum())
         if had - has > max(2, max_shrink * had):

@@ -28,7 +28,7 @@ BREAKS = {
         "finished ones",
     ),
     "the end of a sorted file": (
-        ["DELETE FROM enrollments WHERE student_id > {NEAR_THE_END}"],
+        [f"DELETE FROM enrollments WHERE student_id > {NEAR_THE_END}"],
         "cut short",
     ),
     "the end of the students": (
