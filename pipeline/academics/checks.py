@@ -152,7 +152,3 @@ def scale_problem(column: Coded, grades: Grades) -> str | None:
         "grades.worst (or grades.maximum) to the ends of your scale, and grades.pass_mark to the worst grade "
         "that passes. If most really are fails, set grades.most_fail to true."
     )
-
-
-def misfit_scale(column: Coded, grades: Grades) -> float | None:
-    return 0.0 if scale_problem(column, grades) else None
