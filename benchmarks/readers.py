@@ -126,11 +126,12 @@ def _xls(table: pa.Table, folder: Path) -> Path:
 def _ods(table: pa.Table, folder: Path) -> Path:
     import odfdo
 
-    sheet = odfdo.Table("enrollments")
-    for cells in _cells(table):
-        row = odfdo.Row()
-        row.extend_cells([odfdo.Cell(cell) for cell in cells])
-        sheet.append(row)
+    # Through its XML, since adding rows one by one takes far longer than reading them.
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell.format, cells))}</table:table-row>" for cells in _cells(table)
+    )
+    sheet = odfdo.Element.from_tag(f'<table:table table:name="enrollments">{rows}</table:table>')
     book = odfdo.Document("spreadsheet")
     book.body.clear()
     book.body.append(sheet)

@@ -6,7 +6,7 @@ import io
 from pipeline.errors import BadInput
 from pipeline.sources.findings import Place
 
-_USUAL = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_USUAL = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # By chance, a word or two in another encoding can be valid UTF-8 as well. More cannot.
 _MOST_BY_CHANCE = 2
 
@@ -18,10 +18,10 @@ def choose_encoding(data: bytes, setting: str | None, place: Place) -> str:
     guess = chardet.detect(data, include_encodings=_USUAL, max_bytes=len(data) + 1)["encoding"]
     encoding = codecs.lookup(guess or "utf-8").name
     if setting and not _is_plainly_unicode(data, encoding):
-        if encoding == "utf-8" != setting and not data.isascii():
+        if encoding == "utf-8" != setting:
             place.say(f"read as {setting}, though it may be UTF-8. If so, save it with a byte order mark.")
         encoding = setting
-    elif encoding == "cp1252" and not data.isascii():
+    elif encoding == "cp1252":
         _check_not_garbled(data)
         place.say("read as Windows-1252. If titles look wrong, set formats.encoding.")
     _check_decodes(data, encoding)

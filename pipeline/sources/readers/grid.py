@@ -1,5 +1,6 @@
 """The table within a sheet or a text file: below its titles, above its totals, around its empty rows."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
@@ -16,9 +17,7 @@ Row = tuple[int, list[str]]
 """A line number and its cells."""
 
 HEADER_WITHIN = 50
-# Few enough Python lists at a time that the garbage collector has little to walk.
-_ROWS_AT_ONCE = 20_000
-_DASHES = r"^[-=+:| ]*[-=][-=+:| ]*$"
+_DASHES = r"^[+:| ]*[-=][-=+:| ]*$"
 _TOTAL = r"(?i)^[^\pL\pN]*(grand ?)?totals?[^\pL\pN]*$"
 _CLOSING_REMARK = "(?i)^[^\\pL\\pN]*({})".format(
     "|".join(
@@ -74,9 +73,9 @@ def read_grid(rows: Iterable[Row], request: ReadRequest, *, ragged: bool) -> Raw
 
     body = _Body(request, header)
     rows = chain(below, rows)
-    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+    while batch := _Batch(islice(rows, BATCH_ROWS)):
         body.add(batch)
-        if request.sample and body.collector.rows >= BATCH_ROWS:
+        if request.sample and len(batch) == BATCH_ROWS:
             return body.collector.finish()
     body.close()
     if not ragged:
@@ -105,16 +104,23 @@ def _check_titles_are_whole(header: list[str], next_row: list[str], request: Rea
             )
 
 
-class _Cells:
+class _Batch:
     """A batch of rows as one array of cells, so that no row is looked at in Python unless it is unusual."""
 
-    def __init__(self, rows: list[Row]) -> None:
-        lists = pa.array([cells for _, cells in rows], pa.list_(pa.large_string()))
-        offsets = np.asarray(lists.offsets)
-        self.lines = np.array([line for line, _ in rows], np.int64)
+    def __init__(self, rows: Iterable[Row]) -> None:
+        # Keeping a list for each row would leave the garbage collector with most of the work.
+        lines: list[int] = []
+        flat: list[str] = []
+        ends = [0]
+        for line, cells in rows:
+            lines.append(line)
+            flat += cells
+            ends.append(len(flat))
+        offsets = np.array(ends)
+        self.lines = np.array(lines, np.int64)
         self.widths = np.diff(offsets)
         self._starts = offsets[:-1]
-        self._cells = pc.utf8_trim(lists.flatten(), PADDING)
+        self._cells = pc.utf8_trim(pa.array(flat, pa.large_string()), PADDING)
 
         filled = np.flatnonzero(np.asarray(pc.binary_length(self._cells)))
         filled_before = np.searchsorted(filled, offsets)
@@ -123,6 +129,13 @@ class _Cells:
         filled = np.append(filled, 0)  # Somewhere for the empty rows to point.
         self.first_filled = self._cells.take(pa.array(filled[filled_before[:-1]], mask=empty)).fill_null("")
         self.last_filled_position = np.where(empty, -1, filled[filled_before[1:] - 1] - self._starts)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def row(self, position: int) -> Row:
+        cells = self._cells.slice(self._starts[position], self.widths[position])
+        return int(self.lines[position]), cells.to_pylist()
 
     def begin_with(self, pattern: str) -> np.ndarray:
         return np.asarray(pc.match_substring_regex(self.first_filled, pattern))
@@ -147,28 +160,29 @@ class _Body:
         self._short: list[int] = []
         self._long: list[int] = []
 
-    def add(self, rows: list[Row]) -> None:
-        cells = _Cells(rows)
-        is_data = cells.filled_counts > 0
-        for row in np.flatnonzero(pc.equal(cells.first_filled, self._titles[0])):
-            if _filled(rows[row][1]) == self._titles:
-                self._headers_again.append(rows[row][0])
-                is_data[row] = False
-        for row in np.flatnonzero(cells.begin_with(_DASHES)):
-            if pc.all(pc.match_substring_regex(_filled(rows[row][1]), _DASHES)).as_py():
-                self._rulers.append(rows[row][0])
-                is_data[row] = False
-        has_gaps = cells.filled_counts < max(len(self._titles), 2)
-        is_remark = is_data & (cells.begin_with(_TOTAL) | (has_gaps & cells.begin_with(_CLOSING_REMARK)))
-        self._remarks += [rows[row] for row in np.flatnonzero(is_remark)]
-        self._collect(cells, np.flatnonzero(is_data & ~is_remark))
+    def add(self, batch: _Batch) -> None:
+        is_data = batch.filled_counts > 0
+        for position in np.flatnonzero(pc.equal(batch.first_filled, self._titles[0])):
+            line, cells = batch.row(position)
+            if _filled(cells) == self._titles:
+                self._headers_again.append(line)
+                is_data[position] = False
+        for position in np.flatnonzero(batch.begin_with(_DASHES)):
+            line, cells = batch.row(position)
+            if all(re.match(_DASHES, cell) for cell in _filled(cells)):
+                self._rulers.append(line)
+                is_data[position] = False
+        has_gaps = batch.filled_counts < max(len(self._titles), 2)
+        is_remark = is_data & (batch.begin_with(_TOTAL) | (has_gaps & batch.begin_with(_CLOSING_REMARK)))
+        self._remarks += map(batch.row, np.flatnonzero(is_remark))
+        self._collect(batch, np.flatnonzero(is_data & ~is_remark))
 
-    def _collect(self, cells: _Cells, rows: np.ndarray) -> None:
-        lines = cells.lines[rows]
-        self._short += lines[cells.widths[rows] < self._width].tolist()
-        self._long += lines[cells.last_filled_position[rows] >= len(self._header)].tolist()
+    def _collect(self, batch: _Batch, rows: np.ndarray) -> None:
+        lines = batch.lines[rows]
+        self._short += lines[batch.widths[rows] < self._width].tolist()
+        self._long += lines[batch.last_filled_position[rows] >= len(self._header)].tolist()
         self._last_line = int(lines.max(initial=self._last_line))
-        columns = {name: cells.column(position, rows) for name, position in self.collector.positions.items()}
+        columns = {name: batch.column(position, rows) for name, position in self.collector.positions.items()}
         self.collector.add(columns, len(rows), lines)
 
     def close(self) -> None:
@@ -176,7 +190,7 @@ class _Body:
         # What looked like a closing remark but has rows below it is data.
         data = [row for row in self._remarks if row[0] < self._last_line]
         if data:
-            self._collect(_Cells(data), np.arange(len(data)))
+            self._collect(_Batch(data), np.arange(len(data)))
         self._place.rows(np.array(self._headers_again), "the header again", "Not read as data.")
         self._place.rows(np.array(self._rulers), "only dashes", "Not read as data.")
         self._place.rows(np.array(closing), "a total or a closing remark", "Not read as data.")
