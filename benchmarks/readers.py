@@ -29,7 +29,7 @@ def readers(bench: Bench) -> list[Row]:
     for name, (write, rows) in FORMS.items():
         rows = rows // 100 if bench.quick else rows
         with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
-            sides = {
+            sides: dict[str, Callable[[], int]] = {
                 "tenth": partial(_rows_read, write(_enrollments(rows // 10), Path(small))),
                 "whole": partial(_rows_read, write(_enrollments(rows), Path(large))),
             }

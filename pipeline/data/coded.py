@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 @dataclass(frozen=True)
 class Coded:
+    """A column as its distinct values, and a code for each row."""
+
     codes: np.ndarray
     """Each row's position in `values`; -1 for null."""
     values: pa.Array
@@ -17,16 +19,18 @@ class Coded:
 
     @classmethod
     def of(cls, column: pa.Array | pa.ChunkedArray) -> "Coded":
+        """The column, coded."""
         encoded = pc.dictionary_encode(column)
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
         order = np.asarray(pc.sort_indices(encoded.dictionary))
-        rank = np.full(len(order) + 1, -1, np.int32)
+        rank = np.full(len(order) + 1, -1, np.int32)  # The last is for null.
         rank[order] = np.arange(len(order))
         return cls(rank[np.asarray(encoded.indices.fill_null(-1))], encoded.dictionary.take(order))
 
     @classmethod
     def constant(cls, value: object, rows: int, kind: pa.DataType) -> "Coded":
+        """A column with one value in every row."""
         return cls.of(pa.array([value], kind)).take(np.zeros(rows, np.int8))
 
     def spread(self, per_value: Sequence | np.ndarray | pa.Array, null: object = False) -> np.ndarray:
@@ -40,6 +44,7 @@ class Coded:
         return Coded(self.spread(inner.codes, -1), inner.values)
 
     def take(self, rows: np.ndarray) -> "Coded":
+        """The rows at these positions, or under this mask."""
         return Coded(self.codes[rows], self.values)
 
     def emptied(self, rows: np.ndarray) -> "Coded":
@@ -47,6 +52,7 @@ class Coded:
         return Coded(np.where(rows, -1, self.codes), self.values).compact() if rows.any() else self
 
     def among(self, values: pa.Array) -> np.ndarray:
+        """Which rows hold one of the values."""
         return self.spread(pc.is_in(self.values, value_set=values))
 
     def compact(self) -> "Coded":
@@ -59,6 +65,7 @@ class Coded:
         return Coded(self.spread(np.cumsum(used, dtype=np.int32) - 1, -1), self.values.filter(used))
 
     def decode(self) -> pa.Array:
+        """The column as Arrow holds it."""
         return self.values.take(pa.array(self.codes, mask=self.codes < 0))
 
 
@@ -67,9 +74,10 @@ def row_keys(columns: Iterable[np.ndarray]) -> np.ndarray:
     first, *others = columns
     key = first.astype(np.int64) + 1
     for codes in others:
-        if (size := int(codes.max(initial=-1)) + 2) == 1:
+        size = int(codes.max(initial=-1)) + 2
+        if size == 1:  # The column is empty.
             continue
-        if int(key.max()) >= 2**62 // size:
+        if int(key.max()) >= 2**62 // size:  # Renumber the keys before they overflow.
             key = np.unique(key, return_inverse=True)[1]
         key *= size
         key += codes
@@ -85,5 +93,12 @@ def runs(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return order, np.flatnonzero(np.append(len(key) > 0, ordered[1:] != ordered[:-1]))
 
 
+def distinct_rows(columns: Iterable[np.ndarray]) -> np.ndarray:
+    """The position of one row for each combination of codes, in their order."""
+    order, starts = runs(row_keys(columns))
+    return order[starts]
+
+
 def spread_runs(per_run: np.ndarray, starts: np.ndarray, rows: int) -> np.ndarray:
+    """Something known of each run, for each of its rows."""
     return np.repeat(per_run, np.diff(starts, append=rows))

@@ -170,7 +170,11 @@ LAYOUTS = {
     # Columns that the operator names for the group audit. No model and no record reads this table.
     "audit": Layout({"student_id": _STUDENT, "attribute": _REQUIRED, "value": _REQUIRED}, derived=True),
     "declarations": Layout(
-        {"student_id": _STUDENT, "major_id": _MAJOR, "catalog_year": Column(WHOLE, form="year")},
+        {
+            "student_id": _STUDENT,
+            "major_id": Column(required=True, refers_to="majors", may_be_pending=True),
+            "catalog_year": Column(WHOLE, form="year"),
+        },
         key=("student_id", "major_id"),
     ),
     "restrictions": Layout(

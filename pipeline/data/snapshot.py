@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.data.coded import Coded, row_keys, runs
+from pipeline.data.coded import Coded, distinct_rows
 from pipeline.data.schema import LAYOUTS, RECORD_TABLES, Tables, conform
 from pipeline.errors import BadInput, check_format
 from pipeline.store import Store
@@ -30,41 +30,41 @@ class Snapshot:
     @classmethod
     def of(cls, tables: Tables) -> "Snapshot":
         """From well-typed tables in any row order. Nothing is checked."""
-        conformed = {name: conform(name, table) for name, table in tables.items() if len(table)}
-        return cls.of_coded(
-            {
-                name: {column: Coded.of(table[column]) for column in table.column_names}
-                for name, table in conformed.items()
-            }
-        )
+        coded = {}
+        for name, table in tables.items():
+            if len(table):
+                conformed = conform(name, table)
+                coded[name] = {column: Coded.of(conformed[column]) for column in conformed.column_names}
+        return cls.of_coded(coded)
 
     @classmethod
     def of_coded(cls, given: Mapping[str, Mapping[str, Coded]]) -> "Snapshot":
-        tables, hashed = {}, sha256()
+        """Likewise, from each table's coded columns."""
+        tables = {}
+        digest = sha256()
         for name in (name for name in LAYOUTS if name in given):
             columns = {
-                column: given[name][column] for column in LAYOUTS[name].schema.names if column in given[name]
+                column: given[name][column] for column in LAYOUTS[name].columns if column in given[name]
             }
-            order, starts = runs(row_keys(coded.codes for coded in columns.values()))
-            if not len(rows := order[starts]):
+            rows = distinct_rows(coded.codes for coded in columns.values())
+            if not len(rows):
                 continue
             decoded = {}
             for column, coded in columns.items():
                 coded = coded.take(rows).compact()
+                # An empty column leaves no trace, so a layout can gain columns and digests stay the same.
                 if len(coded.values):
                     described = [name, column, len(rows), coded.values.to_pylist()]
-                    hashed.update(json.dumps(described, default=str).encode())
-                    hashed.update(np.ascontiguousarray(coded.codes, "<i4").data)
+                    digest.update(json.dumps(described, default=str).encode())
+                    digest.update(np.ascontiguousarray(coded.codes, "<i4").data)
                     decoded[column] = coded.decode()
             tables[name] = conform(name, pa.table(decoded))
-        return cls(tables, hashed.hexdigest()[:24])
+        return cls(tables, digest.hexdigest()[:24])
 
     def save(self, store: Store) -> None:
+        """Written even if its name is there, since an erasure or damage may have changed that copy."""
         folder = f"snapshots/{self.digest}"
         rows = {name: len(table) for name, table in self.tables.items()}
-        # An erasure leaves a snapshot under its name with fewer rows, so the name alone proves nothing.
-        if store.read_json(f"{folder}/manifest.json", {}).get("rows") == rows:
-            return
         for name, table in self.tables.items():
             store.write_table(f"{folder}/{name}.parquet", table, row_group_size=ROW_GROUP)
         store.write_json(f"{folder}/manifest.json", {"format": FORMAT, "digest": self.digest, "rows": rows})
@@ -95,12 +95,15 @@ class Snapshot:
         }
         for name in names:
             for row in self.tables[name].filter(_is_one_of(records)).to_pylist():
-                row = {column: value for column, value in row.items() if value is not None}
-                dates = {
-                    column: value.isoformat() for column, value in row.items() if isinstance(value, date)
-                }
-                records[row["student_id"]][name].append(row | dates)
+                records[row["student_id"]][name].append(_for_json(row))
         return records
+
+
+def _for_json(row: dict[str, Any]) -> dict[str, Any]:
+    filled = {column: value for column, value in row.items() if value is not None}
+    return {
+        column: value.isoformat() if isinstance(value, date) else value for column, value in filled.items()
+    }
 
 
 def _is_one_of(student_ids: Iterable[str]) -> pc.Expression:

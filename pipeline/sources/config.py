@@ -15,7 +15,9 @@ from pipeline.errors import suggest
 
 def _as_cell(value: Any) -> Any:
     """YAML types what it can, but a mapping compares text."""
-    return "" if value is None else str(value).lower() if isinstance(value, bool | date) else value
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool | date) else value
 
 
 def _as_list(value: Any) -> Any:
@@ -57,12 +59,16 @@ class ColumnMapping(Config):
         return self.join or self.first_of
 
 
-Made = Annotated[
-    ColumnMapping, BeforeValidator(lambda v: {"join": v} if isinstance(v, str | int | list) else v)
-]
+def _as_join(value: Any) -> Any:
+    return {"join": value} if isinstance(value, str | int | list) else value
+
+
+Made = Annotated[ColumnMapping, BeforeValidator(_as_join)]
 
 
 class Selection(Config):
+    """Which rows of which table to read."""
+
     source: str | None = None
     """A file, folder, zip or database for this table alone."""
     table: str | None = None
@@ -101,6 +107,8 @@ class Lookup(Selection):
 
 
 class TableMapping(Selection):
+    """How one input table is made from the source."""
+
     skip: bool = False
     """Do not read this table, though the source has it."""
     columns: dict[str, Made | None] = Field(default_factory=dict)
@@ -133,6 +141,7 @@ class Formats(Config):
     @classmethod
     def _is_known(cls, name: str | None) -> str | None:
         try:
+            "".encode(name or "utf-8")  # Some codecs, such as hex, are not for text.
             return name and codecs.lookup(name).name
         except LookupError:
             raise ValueError(f'"{name}" is not an encoding. Examples: cp1250, gb18030.') from None

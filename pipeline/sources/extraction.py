@@ -21,7 +21,7 @@ from pipeline.sources.mapping.frame import AUDIT, Frame
 from pipeline.sources.mapping.parsing import Parser, in_code_order
 from pipeline.sources.mapping.quoting import Quoter
 from pipeline.sources.reading import read_tables
-from pipeline.sources.withheld import Recogniser, Withheld
+from pipeline.sources.withheld import Recogniser, Withheld, gone_since_opting_out
 
 _POINTED_TO = {column.refers_to for layout in LAYOUTS.values() for column in layout.columns.values()}
 
@@ -54,12 +54,13 @@ def extract(
     previous: dict[str, int] | None = None,
     accept_shrink: bool = False,
     forgotten: Recogniser | None = None,
+    had_opted_out: Recogniser | None = None,
     spending: bool = False,
 ) -> Extract:
     """Read and check the source, as of today unless `as_of` is given.
 
-    `previous` is the `rows` of the last good extract. Raises `Refused` with every blocking finding, or
-    `Transient` where a later try may do.
+    `previous` is the `rows` of the last good extract, and `had_opted_out` knows its `opted_out`. Raises
+    `Refused` with every blocking finding, or `Transient` where a later try may do.
     """
     as_of = as_of or date.today()
     findings: list[Finding] = []
@@ -70,7 +71,8 @@ def extract(
         check_age(exported_at, config.checks.max_age_hours)
     check_empty(text.frames, text.failed, findings)
 
-    withheld = Withheld(text.opted_out, forgotten)
+    opted_out = distinct([text.opted_out, gone_since_opting_out(text.frames, had_opted_out)])
+    withheld = Withheld(opted_out, forgotten)
     quoter = Quoter(text.frames.values(), withheld.among)
     left_out = withheld.remove_from(text.frames, findings)
     references = References({}, quoter, withheld, config.checks.max_set_aside)
@@ -91,9 +93,7 @@ def extract(
         tables["audit"] = _audit(checked.frames["students"])
     snapshot = Snapshot.of_coded(tables)
     check_degree_rules(checked.frames, snapshot.tables, config.grades, as_of)
-    return Extract(
-        snapshot, rows, _once_each(findings), checked.set_aside, exported_at, text.opted_out, given
-    )
+    return Extract(snapshot, rows, _once_each(findings), checked.set_aside, exported_at, opted_out, given)
 
 
 def _given_columns(text: Frame) -> set[str]:

@@ -104,6 +104,15 @@ def _however_padded(ids: pa.Array, roster: pa.Array, recognise: Recogniser) -> n
     return found
 
 
+def gone_since_opting_out(frames: dict[str, Frame], had_opted_out: Recogniser | None) -> pa.Array:
+    """Students who had opted out, and whom `students` no longer lists. Leaving is no consent."""
+    if had_opted_out is None or "students" not in frames:
+        return pa.array([], pa.string())
+    everyone = distinct(frame.column("student_id").values for frame in frames.values())
+    unlisted = everyone.filter(positions(everyone, frames["students"].columns["student_id"].values) < 0)
+    return unlisted.filter(np.asarray(had_opted_out(unlisted), bool))
+
+
 def opted_out(students: Frame, config: Extraction) -> pa.Array:
     """Anyone with a row that does not clearly say no, whether or not a filter keeps that row."""
     answer = students.column("opt_out")

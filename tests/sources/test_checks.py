@@ -148,6 +148,13 @@ def test_ids_that_differ_in_zeros_are_two_students_where_both_are_listed(export)
     assert export.rows("enrollments", "student_id", options=forgetting("007")) == [("7",)]
 
 
+def test_leaving_does_not_undo_an_opt_out(export):
+    export.write(enrollments=TWO + "back,c\nleft,c\n", students="student_id,opt_out\nback,N\n")
+    found = export.extract({"had_opted_out": lambda ids: np.ones(len(ids), bool)})
+    assert found.snapshot.tables["enrollments"]["student_id"].to_pylist() == ["back"]
+    assert found.opted_out.to_pylist() == ["left"]
+
+
 def test_the_given_columns_count_those_who_are_left_out(export):
     export.write(enrollments=TWO + "s,c\n", students="student_id,opt_out,level,gpa\ns,,,\nout,Y,2,\n")
     assert export.extract().given["students"] == {"student_id", "opt_out", "level"}

@@ -45,6 +45,14 @@ def test_saving_and_loading(tmp_path):
         Snapshot.load(store, SNAPSHOT.digest)
 
 
+def test_saving_again_mends_a_damaged_snapshot(tmp_path):
+    store = Store(str(tmp_path))
+    SNAPSHOT.save(store)
+    (tmp_path / "snapshots" / SNAPSHOT.digest / "courses.parquet").write_bytes(b"PAR1")
+    SNAPSHOT.save(store)
+    assert Snapshot.load(store, SNAPSHOT.digest) == SNAPSHOT
+
+
 def test_records_are_json():
     records = json.loads(json.dumps(SNAPSHOT.records(["a", "new"])))
     assert [row.get("enrolled_at") for row in records["a"]["enrollments"]] == [None, "2026-01-05"]

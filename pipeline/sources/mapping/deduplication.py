@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.academics.grades import Grades
-from pipeline.data.coded import Coded, row_keys, runs, spread_runs
+from pipeline.data.coded import Coded, distinct_rows, row_keys, runs, spread_runs
 from pipeline.sources.mapping.frame import AUDIT, LATEST, SECTION, Frame
 
 # Each from the row that says least about what the student achieved to the one that says most.
@@ -146,8 +146,7 @@ def _attempts(frame: Frame, groups: _Groups, grades: Grades) -> Frame:
     booked = groups.to_rows(unfinished[best]) & counts & stayed & frame.filled("section_id")
     booked[best] = True
     attempt = groups.to_rows(np.arange(len(best)))
-    order, starts = runs(row_keys([attempt[booked], frame.codes("section_id")[booked]]))
-    rows = np.flatnonzero(booked)[order[starts]]
+    rows = np.flatnonzero(booked)[distinct_rows([attempt[booked], frame.codes("section_id")[booked]])]
     sections = attempts.take(attempt[rows])
     sections.columns["section_id"] = frame.columns["section_id"].take(rows)
     return sections
@@ -180,8 +179,7 @@ def _meetings(frame: Frame) -> Frame:
         codes = np.where(frame.filled("section_id"), of_section, seats.codes)
         # An overfull section takes no seat from another.
         frame.columns["seats_left"] = Coded(codes, seats.values).recode(pc.max_element_wise(seats.values, 0))
-    order, starts = runs(row_keys(map(frame.codes, frame.layout.columns)))
-    return frame.take(order[starts])
+    return frame.take(distinct_rows(map(frame.codes, frame.layout.columns)))
 
 
 def _merged(frame: Frame, groups: _Groups) -> Frame:

@@ -57,8 +57,9 @@ class Alchemy(Database):
             # Left as the server's text, a ZEROFILL number keeps its zeros.
             driver = self._connection.connection.driver_connection
             decoders = getattr(driver, "decoders", None) or getattr(driver, "converter", None)
-            for integer in _MYSQL_INTEGERS if isinstance(decoders, dict) else ():
-                decoders.pop(integer, None)
+            if isinstance(decoders, dict):
+                for integer in _MYSQL_INTEGERS:
+                    decoders.pop(integer, None)
         if self.dialect == "mssql":
             allowed = self._connection.exec_driver_sql(_MSSQL_SNAPSHOTS).scalar() == 1
             self._connection.rollback()  # A transaction that has read anything cannot become a snapshot.

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 from pipeline.errors import BadInput
 from pipeline.sources.readers.encoding import choose_encoding, lines_of
@@ -28,7 +29,7 @@ def read_delimited(data: bytes, request: ReadRequest, encoding: str | None) -> R
         csv.field_size_limit(default_limit)
 
 
-def _records(lines: Iterable[str], delimiter: str, strict: bool = False) -> "csv.Reader":
+def _records(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 

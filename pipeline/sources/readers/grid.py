@@ -133,7 +133,7 @@ class _Batch:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def row(self, position: int) -> Row:
+    def row(self, position: np.integer) -> Row:
         cells = self._cells.slice(self._starts[position], self.widths[position])
         return int(self.lines[position]), cells.to_pylist()
 
