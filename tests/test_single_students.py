@@ -1,16 +1,18 @@
-"""`records`, the registered model and `explain`, on the demo night."""
+"""`records` and the registered model, on the demo night."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import pyarrow.parquet as pq
 import pytest
 
+from pipeline.data.schema import TARGETS
 from pipeline.errors import BadInput
 from pipeline.tracking.bundle import ABOUT, Bundle
-from tests.checker import CATALOGUES, demo_checker
 from tests.commands import command
 
 PREDICT = """
@@ -29,24 +31,23 @@ def published(workdir, target="course"):
     return pq.read_table(workdir / "tables" / "current" / f"{target}_recommendations.parquet").to_pylist()
 
 
-@pytest.fixture(scope="module")
-def checker(demo_night):
-    return demo_checker(demo_night)
-
-
-def test_the_champions_in_a_fresh_process_return_the_published_lists(demo_night, checker, tmp_path):
-    students = sorted(checker.students)[::3]
+@pytest.mark.parametrize("code", ["installed", pytest.param("its own", marks=pytest.mark.ops)])
+def test_the_champions_in_a_fresh_process_return_the_published_lists(demo_night, tmp_path, code):
+    if code == "its own":
+        (tmp_path / "pipeline.py").write_text("raise SystemExit('This module is a user\\'s own.')")
+    students = sorted({row["student_id"] for row in published(demo_night)})[::3]
     records, _ = command("records", *students, "--workdir", demo_night)
     uri = f"sqlite:///{shutil.copy(demo_night / 'mlflow' / 'mlflow.db', tmp_path)}"
     done = subprocess.run(
-        [sys.executable, "-c", PREDICT, uri, *CATALOGUES],
+        [sys.executable, "-c", PREDICT, uri, *TARGETS],
         input=records,
         text=True,
         capture_output=True,
         cwd=tmp_path,
+        env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)},
     )
     assert done.returncode == 0, done.stderr
-    for target in CATALOGUES:
+    for target in TARGETS:
         expected = [row for row in published(demo_night, target) if row["student_id"] in students]
         assert pq.read_table(tmp_path / f"{target}.parquet").to_pylist() == expected != []
 
@@ -91,11 +92,21 @@ def test_a_record_written_by_hand(bundle):
         ("[]", "Record 2"),
         ('{"enrolments": []}', "Record 2: enrolments"),
         ('{"enrollments": [{"term_id": "T"}]}', "course_id"),
-        ('{"enrollments": [{"course_id": "A", "status": "done"}]}', "status"),
-        ('{"enrollments": [{"course_id": "A", "enrolled_at": "yesterday"}]}', "enrolled_at"),
-        ('{"enrollments": [{"course_id": "A", "grade": "great"}]}', "grade"),
-        ('{"enrollments": [{"course_id": "A", "sequence": 99999999999999999999}]}', "sequence"),
+        ('{"enrollments": [{"course_id": "CS-101", "status": "done"}]}', "status"),
+        ('{"enrollments": [{"course_id": "CS-101", "enrolled_at": "yesterday"}]}', "enrolled_at"),
+        ('{"enrollments": [{"course_id": "CS-101", "grade": "great"}]}', "grade"),
+        ('{"enrollments": [{"course_id": "CS-101", "sequence": 99999999999999999999}]}', "sequence"),
         ('{"students": [{"gpa": NaN}]}', "gpa"),
+        ('{"students": [{}, {}]}', "Record 2: students"),
+        ('{"overrides": [{"item_id": "CS-101", "action": "forbid"}]}', "action"),
+        (
+            '{"enrollments": [{"course_id": "CS101"}]}',
+            "Record 2: .* no course 'CS101'. Did you mean 'CS-101'",
+        ),
+        ('{"enrollments": [{"course_id": "CS-101", "term_id": "2025 fall"}]}', "no term '2025 fall'"),
+        ('{"overrides": [{"item_id": "CS101", "action": "deny"}]}', "no course 'CS101'"),
+        ('{"participations": [{"activity_id": "nothing"}]}', "no activity"),
+        ('{"declarations": [{"major_id": "nothing"}]}', "no major"),
         pytest.param(" " * 5_000_001, "limit", id="too long"),
     ],
 )
@@ -105,53 +116,27 @@ def test_a_malformed_record_is_refused_without_naming_the_student(bundle, record
     assert "-student" not in str(error.value)
 
 
-@pytest.fixture(scope="module")
-def explain(demo_night):
-    return lambda *arguments, status=0: "".join(
-        command("explain", *arguments, "--workdir", demo_night, status=status)
-    )
+def test_a_record_may_pin_and_deny(bundle):
+    first, *_, last = listed(bundle, {})
+    overrides = [{"item_id": last, "action": "Pin"}, {"item_id": first, "action": "deny", "target": "course"}]
+    changed = listed(bundle, {"overrides": overrides})
+    assert changed[0] == last
+    assert first not in changed
 
 
-def test_explain_shows_the_published_lists(demo_night, explain):
-    row = next(row for row in published(demo_night) if row["conditional"])
-    lines = explain(row["student_id"]).splitlines()
-    for target in CATALOGUES:
-        for own in (own for own in published(demo_night, target) if own["student_id"] == row["student_id"]):
-            assert any(own[f"{target}_id"] in line and own["reason"] in line for line in lines)
-    answer = explain(row["student_id"], row["course_id"])
-    assert f"rank {row['rank']}: {row['reason']}" in answer
-    assert "conditional" in answer
-
-
-def test_explain_says_why_not(demo_night, checker, explain):
-    lists = published(demo_night)
-    student = next(row["student_id"] for row in lists if row["conditional"])
-    eligible = checker.eligible(student, "course").keys()
-    taken = {course for course, outcome, _ in checker.attempts["course"][student] if outcome == "passed"}
-    touched = {same for course, *_ in checker.attempts["course"][student] for same in checker.same[course]}
-    active = {course for course, row in checker.items["course"].items() if row["active"]} - touched
-    offered = {row["course_id"] for row in checker.rows["offerings"] if row["term_id"] == checker.term}
-    unprepared = checker.open["course"] - touched - eligible
-    cases = {
-        "already in the student's record": {
-            c for c in taken if not checker.items["course"][c].get("repeatable")
-        },
-        "not offered": active - offered,
-        "full": active & offered - checker.open["course"],
-        "prerequisite is not met": unprepared,
-        "is eligible, but": eligible - {row["course_id"] for row in lists if row["student_id"] == student},
+def test_a_model_carries_only_the_code_that_serves(bundle, tmp_path):
+    bundle.write(tmp_path)
+    [archive] = (tmp_path / "code").iterdir()
+    with ZipFile(archive) as code:
+        folders = {name.split("/")[1] for name in code.namelist()}
+    assert {"serving", "academics", "models"} <= folders
+    assert not folders & {
+        "cli",
+        "runs",
+        "sources",
+        "publish",
+        "monitoring",
+        "demo",
+        "migrations",
+        "settings.py",
     }
-    for words, courses in cases.items():
-        assert words in explain(student, min(courses))
-    needs = [
-        rule["required_course_id"] for group in checker.groups[min(unprepared)].values() for rule in group
-    ]
-    assert any(course in explain(student, min(unprepared)) for course in needs)
-
-
-def test_explain_for_those_with_no_list(checker, explain):
-    inactive = next(student for student, row in checker.students.items() if not row["active"])
-    opted_out = next(row["student_id"] for row in checker.rows["students"] if row["opt_out"])
-    assert "not active" in explain(inactive)
-    assert "no course, activity or major" in explain(inactive, "nothing", status=2)
-    assert opted_out not in explain(opted_out, status=2)

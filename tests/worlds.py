@@ -1,9 +1,9 @@
-"""Small synthetic sources as plain rows, and the short way from them to a task or to lists."""
+"""Small synthetic sources as plain rows, and the short way from them to a training set or to lists."""
 
 import csv
 import random
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime, time
 from uuid import uuid4
 
 import pyarrow as pa
@@ -18,7 +18,8 @@ from pipeline.datasets.eligibility import term_eligibility
 from pipeline.models.registry import ModelSettings, Recipe
 from pipeline.models.training_set import FitContext, TrainingSet
 from pipeline.parallel import limit_blas
-from pipeline.serving.model import FittedModel, ServingModel, Stamp, TermRules
+from pipeline.serving.model import ServingModel, Stamp
+from pipeline.serving.parts import FittedModel, TermRules
 from pipeline.store import Store
 
 TODAY = date(2026, 3, 1)
@@ -55,19 +56,25 @@ def table_rows(columns, *rows):
 
 
 class World:
-    """A source as one night sees it, with a store of its own so that nothing is shared by accident."""
+    """A source as one night sees it, with a store of its own so that nothing is shared by accident.
 
-    def __init__(self, rows, as_of=TODAY, term=None, seed=0, grades=None, sort=True):
-        self.rows, self.as_of = rows, as_of
+    It was exported on the as-of date, unless `exported_at` is later, which makes the night look back.
+    """
+
+    def __init__(self, rows, as_of=TODAY, term=None, seed=0, grades=None, sort=True, exported_at=None):
+        self.rows = rows
+        self.as_of = as_of
+        exported_at = exported_at or datetime.combine(as_of, time(12))
         tables = {
             name: pa.Table.from_pylist(part, LAYOUTS[name].schema) for name, part in rows.items() if part
         }
         self.tables = Snapshot.of(tables).tables if sort else tables
         catalogue = build_catalogue(self.tables, grades or Grades(), economic_bands=True)
-        self.encoded = build_dataset(self.tables, catalogue, as_of, term)
-        self.data, self.students = self.encoded.dataset, student_ids(self.tables).to_pylist()
-        self.context = FitContext(Store(f"memory://{uuid4().hex}"), seed, "lessons")
-        self._tasks = {}
+        self.encoded = build_dataset(self.tables, catalogue, as_of, term, exported_at)
+        self.data = self.encoded.dataset
+        self.students = student_ids(self.tables).to_pylist()
+        self.context = FitContext(Store(f"memory://{uuid4().hex}"), seed, "tuning")
+        self._training_sets = {}
 
     def items(self, target="course"):
         return self.data.catalogue.items[target].ids.to_pylist()
@@ -77,16 +84,14 @@ class World:
         return {(self.students[s], items[i]) for s, i in zip(history.student, history.item, strict=True)}
 
     def training_set(self, target="course"):
-        return self._tasks.setdefault(target, TrainingSet(self.data, target, self.context, {}))
+        return self._training_sets.setdefault(target, TrainingSet(self.data, target, self.context, {}))
 
     def fit(self, name, target="course", **settings):
         return recipe(name, **settings).fit(self.training_set(target))
 
     def serving_model(self, name, target="course", top_n=10, blocked=(), **settings):
-        model, training_set = self.fit(name, target, **settings), self.training_set(target)
-        fitted_model = FittedModel.of(
-            model, model.reason_links(replace(self.data, students=training_set.students)), self.data.catalogue
-        )
+        seen = replace(self.data, students=self.training_set(target).students)
+        fitted_model = FittedModel.from_fit(self.fit(name, target, **settings), seen)
         rules = term_eligibility(self.tables, self.data, target, self.encoded.term, list(blocked))
         return ServingModel(
             fitted_model, TermRules(rules, self.encoded.point_in_time, self.encoded.term, top_n)

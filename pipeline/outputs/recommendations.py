@@ -2,13 +2,17 @@
 
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.data.schema import TARGETS
+from pipeline.ids import positions
 from pipeline.outputs.ranked import ranked_list_faults
 from pipeline.outputs.results import Results
 from pipeline.outputs.table import RUN_ID, STUDENT_ID, Column, Faults, OutputTable, other_than
 from pipeline.ranking.codes import REASONS
+from pipeline.ranking.student_rows import pair_keys
 from pipeline.serving.blocks import Block
 from pipeline.serving.columns import list_schema
 from pipeline.serving.lists import Lists
@@ -34,9 +38,9 @@ LATER_COLUMNS = {
     "chance": "The chance that the student chooses the item, if the model gives one.",
     "first_listed": "The day since which the student's list has held the item without a break.",
     "credits": "The course's credits.",
-    "counts_toward": "The unmet degree rule that the course serves.",
-    "take_with": "A co-requisite that is not yet booked.",
-    "waiting_on": "The course whose grade a `conditional` row awaits.",
+    "counts_toward": "The `rule_id` of the unmet degree rule that the course serves.",
+    "take_with": "The ID of a co-requisite that is not yet booked.",
+    "waiting_on": "The ID of the course whose grade a `conditional` row awaits.",
     "crowded": "More students are expected than there are seats.",
     "credits_to_go": "The credits that the student would still need for this major.",
 }
@@ -62,7 +66,28 @@ def _build(target: str, results: Results) -> pa.Table | None:
     lists = results.once(all_lists, target)
     model = results.blocks[target][0].model.load()
     stamp = Stamp(results.manifest.targets[target].model_version, results.manifest.run_id, results.as_of)
-    return model.list_table(lists[results.shown(lists.ids).nonzero()[0]], stamp)
+    table = model.list_table(lists[np.flatnonzero(results.shown(lists.ids))], stamp)
+    previous = results.previous(table_name(target))
+    return table if previous is None else with_first_listed(table, previous, TARGETS[target].column)
+
+
+def with_first_listed(table: pa.Table, previous: pa.Table, item: str) -> pa.Table:
+    """The table, with `first_listed` carried over for each student and item that `previous` lists too."""
+    students = table["student_id"].unique()
+    items = table[item].unique()
+
+    def keys(rows: pa.Table) -> pa.Array:
+        return pa.array(pair_keys(positions(rows["student_id"], students), positions(rows[item], items)))
+
+    previous_row = pc.index_in(keys(table), value_set=keys(previous))
+    since = previous["first_listed" if "first_listed" in previous.column_names else "as_of"].take(
+        previous_row
+    )
+    # A backfill is for an earlier day than the current run, whose lists then say nothing of it.
+    is_earlier = pc.less_equal(previous["as_of"].take(previous_row), table["as_of"]).fill_null(False)
+    first_listed = pc.if_else(is_earlier, since, table["as_of"])
+    column = table.schema.get_field_index("first_listed")
+    return table.set_column(column, table.field(column), first_listed)
 
 
 def _faults(target: str, table: pa.Table, results: Results) -> Faults:

@@ -1,6 +1,6 @@
 """Each student's best eligible items. A model scores them once; lists, plans and schedules read them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -57,3 +57,17 @@ class Candidates(StudentRows):
             because=np.full(shape, -1, np.int32),
             supporters=np.zeros(shape, np.int32),
         )
+
+    def beside(self, others: "Candidates") -> "Candidates":
+        """Each row followed by the same student's row of the others."""
+        theirs = others.arrays()
+        return replace(self, **{name: np.hstack([own, theirs[name]]) for name, own in self.arrays().items()})
+
+    def at_places(self, places: np.ndarray) -> "Candidates":
+        """Each row's entries at its own places. A place of -1 is left empty."""
+        empty = Candidates.blank(self.ids, 1).arrays()
+        taken = {
+            name: np.where(places < 0, empty[name], np.take_along_axis(rows, places, axis=1))
+            for name, rows in self.arrays().items()
+        }
+        return replace(self, **taken)

@@ -1,4 +1,4 @@
-"""Top N over any scorer. Evaluation, publishing, `explain` and the MLflow model all rank here."""
+"""Top N over any scorer. Evaluation, publishing, `explain` and the MLflow model all rank in these blocks."""
 
 from collections.abc import Iterator
 from typing import Protocol
@@ -12,25 +12,32 @@ from pipeline.datasets.dataset import visible_to
 from pipeline.kernels.neighbours import spans
 
 BLOCK_CELLS = 2**21
+"""Students times items, in one block."""
 
 
 class Scorer(Protocol):
-    def top(self, batch: StudentBatch, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each student's best n items that are not barred, and their scores. -1 pads a short list."""
+    def top(self, batch: StudentBatch, codes: np.ndarray, n: int, /) -> tuple[np.ndarray, np.ndarray]:
+        """Each student's best n items that the codes do not bar, and their scores. -1 pads a short list."""
+
+
+def student_spans(batch: StudentBatch, rules: Eligibility) -> list[slice]:
+    """Runs of students, each small enough for a matrix of them by all items."""
+    return list(spans(len(batch), len(rules.closed), BLOCK_CELLS))
 
 
 def blocks(
     batch: StudentBatch, catalogue: Catalogue, rules: Eligibility
 ) -> Iterator[tuple[slice, StudentBatch, np.ndarray]]:
-    """Blocks of students as the target may see them, each with its standing."""
-    for span in spans(len(batch), len(rules.closed), BLOCK_CELLS):
+    """Blocks of students as a model of the target may see them, each with its eligibility codes."""
+    for span in student_spans(batch, rules):
         block = batch[span]
-        yield span, visible_to(rules.target, block, catalogue), rules.standing(block)
+        yield span, visible_to(rules.target, block, catalogue), rules.codes(block)
 
 
 def rank(scorer: Scorer, batch: StudentBatch, catalogue: Catalogue, rules: Eligibility, n: int) -> np.ndarray:
     """Students by places: the items of their lists."""
     lists = np.empty((len(batch), n), np.int32)
-    for span, block, standing in blocks(batch, catalogue, rules):
-        lists[span] = scorer.top(block, standing, n)[0]
+    for span, block, codes in blocks(batch, catalogue, rules):
+        items, _ = scorer.top(block, codes, n)
+        lists[span] = items
     return lists

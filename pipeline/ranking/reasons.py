@@ -1,4 +1,4 @@
-"""Why an item is in a list: the strongest driver of its score that is true and may be said."""
+"""The links between items that a model's reasons rest on, each with a statement that is true of it."""
 
 from dataclasses import dataclass
 
@@ -6,55 +6,37 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pipeline.academics.catalogue import Catalogue
-from pipeline.academics.students import State, StudentBatch
 from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.neighbours import product, values_at
-from pipeline.kernels.products import Rows, largest_terms, offsets, overlaps, rows_of
+from pipeline.kernels.products import Rows, offsets, overlaps, rows_of
 from pipeline.ranking.codes import REASONS
-from pipeline.ranking.popularity import SMALLEST_GROUP, Popularity
+from pipeline.ranking.popularity import SMALLEST_GROUP
 
-CODE = {name: np.int8(place) for place, name in enumerate(REASONS)}
+CODE = {name: np.int8(position) for position, name in enumerate(REASONS)}
 UNSAYABLE = np.int8(-1)
+"""In place of a code: nothing may be said of the link."""
 Drivers = dict[str, np.ndarray | float]
-"""How much each ground, or "popular", added to each pick's score."""
+"""How much each kind of link, or "popular", added to each pick's score."""
 
 
 @dataclass(frozen=True)
 class ReasonLinks:
-    """Links from each item to things that a student may have, each with a statement that is true of it."""
+    """Links from each item to others that a student may have chosen."""
 
     links: csr_array
     codes: np.ndarray
+    """The reason that each link gives, in the order of `links.data`."""
     source: str
     """The target whose items the links lead to."""
-    through: str = "choices"
-    """What the student must have: "choices", "declared" or "unfinished"."""
     decay: float = 1
+    """How much a choice fades with each step back in the student's history."""
 
     @classmethod
-    def of(
-        cls,
-        links: csr_array,
-        codes: np.ndarray | np.int8,
-        source: str,
-        through: str = "choices",
-        decay: float = 1,
-    ) -> "ReasonLinks":
+    def of(cls, links: csr_array, codes: np.ndarray, source: str, decay: float = 1) -> "ReasonLinks":
+        """Only the links that speak for an item, and may be said."""
         kept = (codes != UNSAYABLE) & (links.data > 0)
         rows = Rows(offsets(kept)[links.indptr], links.indices[kept], links.data[kept])
-        return cls(
-            rows.matrix(links.shape[1]), np.broadcast_to(codes, kept.shape)[kept], source, through, decay
-        )
-
-    def held_by(self, batch: StudentBatch) -> Rows:
-        if self.through == "declared":
-            return batch.declared
-        if self.through == "unfinished":
-            history = batch.histories[self.source]
-            unfinished = np.isin(history.state, (State.FAILED, State.WITHDRAWN))
-            pair = history.student.astype(np.int64) << 32 | history.item
-            return history.where(unfinished & ~np.isin(pair, pair[~unfinished])).rows()
-        return batch.choices(self.source).recent(self.decay)
+        return cls(rows.matrix(links.shape[1]), codes[kept], source, decay)
 
 
 def supported(counts: np.ndarray, code: str) -> np.ndarray:
@@ -63,64 +45,41 @@ def supported(counts: np.ndarray, code: str) -> np.ndarray:
 
 
 def chosen_together(data: Dataset, target: str, links: csr_array, source: str | None = None) -> np.ndarray:
-    items, batch = data.catalogue.items, data.students
-    left, right = (batch.choices(name).rows().matrix(len(items[name])) for name in (target, source or target))
-    return supported(
-        values_at(product(left.T.tocsr(), right), links), "related_choice" if source else "taken_together"
-    )
+    """A code for each link whose two items enough students have chosen. `source` is another target."""
+    linked_from = _choices(data, target)
+    linked_to = _choices(data, source or target)
+    chose_both = values_at(product(linked_from.T.tocsr(), linked_to), links)
+    return supported(chose_both, "related_choice" if source else "taken_together")
 
 
 def shared_fact(catalogue: Catalogue, target: str, links: csr_array) -> np.ndarray:
-    """For each link, the most telling fact that its two items have in common."""
+    """For each link, the code of the most telling fact that its two items have in common."""
     facts = catalogue.items[target].facts
-    telling = {"instructor": "same_instructor", "subject": "same_subject", "category": "same_subject"}
-    telling |= {
-        name: "similar_content" for name in facts if name.startswith("tag:") or name == "required_course"
+    most_telling_first = {
+        "instructor": "same_instructor",
+        "subject": "same_subject",
+        "category": "same_subject",
+        **{name: "similar_content" for name in facts if name.startswith("tag:")},
+        "required_course": "similar_content",
+        "department": "same_department",
     }
-    telling |= {"department": "same_department"}
     codes = np.full(links.nnz, UNSAYABLE)
-    for name, code in telling.items():
+    for name, code in most_telling_first.items():
         if name in facts:
-            codes = either(codes, np.where(in_common(facts[name], links) > 0, CODE[code], UNSAYABLE))
+            shared = in_common(facts[name], links) > 0
+            codes = either(codes, np.where(shared, CODE[code], UNSAYABLE))
     return codes
 
 
 def in_common(features: csr_array, links: csr_array) -> np.ndarray:
+    """For each link, the dot product of its two items' features."""
     return overlaps(rows_of(features), features.shape[1], rows_of(links))
 
 
 def either(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The first code of each link, or the second where the first cannot be said."""
     return np.where(first != UNSAYABLE, first, second)
 
 
-def find_reasons(
-    reason_links: dict[str, ReasonLinks],
-    drivers: Drivers,
-    popularity: Popularity,
-    catalogue: Catalogue,
-    batch: StudentBatch,
-    picks: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each pick's code, and the item that it names: its place among all targets' items, or -1."""
-    in_program = popularity.count_in_program(batch, picks)
-    codes = either(
-        supported(in_program, "popular_in_program"), supported(popularity.counts[picks], "popular")
-    )
-    strongest = np.where(codes != UNSAYABLE, np.maximum(drivers.get("popular", 0), 0), 0)
-    codes, because = (
-        either(codes, np.full(picks.shape, CODE["available"])),
-        np.full(picks.shape, -1, np.int32),
-    )
-    first = dict(
-        zip(
-            catalogue.items,
-            offsets(np.array([len(items) for items in catalogue.items.values()])),
-            strict=False,
-        )
-    )
-    for name, ground in reason_links.items():
-        _, cells = largest_terms(ground.held_by(batch), rows_of(ground.links), ground.links.shape[1], picks)
-        wins = (cells >= 0) & (drivers[name] > strongest)
-        strongest, codes[wins] = np.where(wins, drivers[name], strongest), ground.codes[cells[wins]]
-        because[wins] = first[ground.source] + ground.links.indices[cells[wins]]
-    return codes, because
+def _choices(data: Dataset, target: str) -> csr_array:
+    return data.students.choices(target).rows().matrix(len(data.catalogue.items[target]))

@@ -20,14 +20,14 @@ class StudentRows:
 
     def __getitem__(self, students: slice | np.ndarray) -> Self:
         ids = self.ids[students] if isinstance(students, slice) else self.ids.take(students)
-        chosen = {name: rows[students] for name, rows in self._arrays().items()}
+        chosen = {name: rows[students] for name, rows in self.arrays().items()}
         return replace(self, ids=ids, **chosen)
 
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:
         """One or more blocks of students, one after another."""
         joined: dict[str, Any] = {}
-        for name, first in blocks[0]._arrays().items():
+        for name, first in blocks[0].arrays().items():
             parts = [getattr(block, name) for block in blocks]
             joined[name] = np.concatenate(parts) if isinstance(first, np.ndarray) else vstack(parts, "csr")
         ids = pa.concat_arrays([block.ids for block in blocks])
@@ -38,7 +38,8 @@ class StudentRows:
         if not self.ids.equals(ids):
             raise ValueError(f"The {type(self).__name__} are for other students than those given.")
 
-    def _arrays(self) -> dict[str, Any]:
+    def arrays(self) -> dict[str, Any]:
+        """The fields that have a row for each student."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray | csr_array)}
 
@@ -50,3 +51,8 @@ def at_items(matrix: np.ndarray | csr_array, items: np.ndarray) -> np.ndarray:
     if len(student):
         cells[student, place] = matrix[student, items[student, place]]
     return cells
+
+
+def pair_keys(student: np.ndarray, item: np.ndarray) -> np.ndarray:
+    """One number for each pair of a student and an item."""
+    return student.astype(np.int64) << 32 | item

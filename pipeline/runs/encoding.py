@@ -14,6 +14,7 @@ from pipeline.datasets.eligibility import term_eligibility
 from pipeline.errors import BadInput
 from pipeline.evaluation.comparison import too_small
 from pipeline.serving.parts import TermRules
+from pipeline.serving.records import newer_ids
 from pipeline.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,13 @@ class Encoder:
     def term_rules(self, encoded: Encoded, target: str) -> TermRules:
         blocked = self.settings.blocked.get(target, [])  # type: ignore[call-overload]
         rules = term_eligibility(self.tables, encoded.dataset, target, encoded.term, blocked)
-        return TermRules(rules, encoded.point_in_time, encoded.term, self.settings.top_n)
+        return TermRules(
+            rules=rules,
+            point_in_time=encoded.point_in_time,
+            term=encoded.term,
+            top_n=self.settings.top_n,
+            newer_ids=newer_ids(self.tables, encoded.dataset.catalogue),
+        )
 
     def _why_not(self, encoded: Encoded, target: str) -> str | None:
         interactions = TARGETS[target].interactions

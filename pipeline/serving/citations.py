@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.academics.catalogue import Catalogue
-from pipeline.academics.students import State, StudentBatch
+from pipeline.academics.history import State
+from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.products import Rows, largest_terms, owners, rows_of
 from pipeline.ranking.popularity import SMALLEST_GROUP, Popularity
 from pipeline.ranking.reasons import CODE, UNSAYABLE, Drivers, ReasonLinks
+from pipeline.ranking.student_rows import pair_keys
 
 COMMONPLACE = 0.5
 """An item that more than this share of students have chosen says nothing about any one of them."""
@@ -50,9 +52,7 @@ def without_commonplace(reason_links: ReasonLinks, data: Dataset) -> ReasonLinks
     takers = np.bincount(choices.item, minlength=reason_links.links.shape[1])
     commonplace = takers > COMMONPLACE * np.count_nonzero(choices.lengths)
     codes = np.where(commonplace[reason_links.links.indices], UNSAYABLE, reason_links.codes)
-    return ReasonLinks.of(
-        reason_links.links, codes, reason_links.source, reason_links.through, reason_links.decay
-    )
+    return ReasonLinks.of(reason_links.links, codes, reason_links.source, reason_links.decay)
 
 
 @dataclass(frozen=True)
@@ -63,18 +63,14 @@ class ReasonFinder:
 
     def varied(self, batch: StudentBatch, picks: np.ndarray, drivers: Drivers) -> Reasons:
         """Reasons that cite no failed course, and no item more than `MOST_CITATIONS` times."""
-        citable = {
-            name: _citable(batch, links)
-            for name, links in self.reason_links.items()
-            if links.through == "choices"
-        }
+        citable = {name: _citable(batch, links) for name, links in self.reason_links.items()}
         popular = self.popular(batch, picks)
         reasons = self.strongest(citable, picks, drivers, popular)
         surplus = _surplus(reasons.because)
         for _ in range(MOST_RETRIES):
             if not surplus.any():
                 break
-            spent = _pair_keys(np.nonzero(surplus)[0], reasons.because[surplus])
+            spent = pair_keys(np.nonzero(surplus)[0], reasons.because[surplus])
             citable = {name: self._without(spent, name, rows) for name, rows in citable.items()}
             others = self.strongest(citable, np.where(surplus, picks, -1), drivers, popular)
             reasons = reasons.replaced(surplus, others)
@@ -113,7 +109,7 @@ class ReasonFinder:
 
     def _without(self, spent: np.ndarray, name: str, citable: Rows) -> Rows:
         first = first_positions(self.catalogue)[self.reason_links[name].source]
-        is_spent = np.isin(_pair_keys(owners(citable.indptr), first + citable.indices), spent)
+        is_spent = np.isin(pair_keys(owners(citable.indptr), first + citable.indices), spent)
         return citable._replace(data=np.where(is_spent, np.float32(0), citable.data))
 
 
@@ -131,7 +127,3 @@ def _surplus(because: np.ndarray) -> np.ndarray:
         earlier = (because[:, :place] == because[:, [place]]).sum(axis=1)
         surplus[:, place] = earlier >= MOST_CITATIONS
     return surplus & (because >= 0)
-
-
-def _pair_keys(student: np.ndarray, item: np.ndarray) -> np.ndarray:
-    return student.astype(np.int64) << 32 | item

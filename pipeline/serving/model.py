@@ -1,43 +1,25 @@
-"""A fitted model with one night's catalogue and rules: all that it takes to turn records into lists."""
+"""A fitted model with one night's rules: all that it takes to turn students' records into their lists."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from pipeline.academics.record import encode, owed_a_list
+from pipeline.academics.catalogue import Catalogue
+from pipeline.academics.recipients import owed_a_list
+from pipeline.academics.record import encode
 from pipeline.academics.students import StudentBatch
-from pipeline.data.schema import TARGETS, Tables
+from pipeline.data.schema import Tables
 from pipeline.errors import check_format
 from pipeline.ranking.candidates import SPARE_CANDIDATES, Candidates
-from pipeline.ranking.lists import blocks
+from pipeline.ranking.lists import blocks, student_spans
 from pipeline.ranking.needs import DegreeNeeds
-from pipeline.ranking.reasons import find_reasons
-from pipeline.serving.columns import list_schema
-from pipeline.serving.lists import Lists, final_lists
+from pipeline.serving.columns import item_columns, list_schema
+from pipeline.serving.lists import ListMaker, Lists
 from pipeline.serving.parts import FORMAT, FittedModel, TermRules
-from pipeline.serving.scoring import BrokenModel, best_items
+from pipeline.serving.scoring import CandidateFinder
 from pipeline.serving.wording import Wording
-
-__all__ = ["FORMAT", "BrokenModel", "FittedModel", "Lists", "ServingModel", "Stamp", "TermRules"]
-
-
-@dataclass(frozen=True)
-class Recommendations:
-    """Arrays of students by places; an item of -1 ends a short list."""
-
-    items: np.ndarray
-    scores: np.ndarray
-    conditional: np.ndarray
-    codes: np.ndarray
-    because: np.ndarray
-
-    @classmethod
-    def join(cls, parts: list["Recommendations"]) -> "Recommendations":
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
 @dataclass(frozen=True)
@@ -51,6 +33,8 @@ class Stamp:
 
 @dataclass(frozen=True)
 class ServingModel:
+    """A night takes `candidates`, `lists` and `list_table` one at a time. `answer` takes them all."""
+
     fitted_model: FittedModel
     term_rules: TermRules
 
@@ -61,103 +45,75 @@ class ServingModel:
     def target(self) -> str:
         return self.term_rules.rules.target
 
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.fitted_model.catalogue
+
     def candidates(self, batch: StudentBatch, n: int | None = None) -> Candidates:
         """Each student's best n eligible items. By default, enough for lists, plans and schedules."""
-        n = n or self.term_rules.top_n + SPARE_CANDIDATES * (self.target == "course")
-        rules = self.term_rules.rules
+        if n is None:
+            n = self.term_rules.top_n + (SPARE_CANDIDATES if self.target == "course" else 0)
+        finder = CandidateFinder(self.fitted_model, self.term_rules)
         found = [
-            best_items(self.fitted_model, block, codes, n)
-            for _, block, codes in blocks(batch, self.fitted_model.catalogue, rules)
+            finder.find(block, codes, n, asked=n)
+            for _, block, codes in blocks(batch, self.catalogue, self.term_rules.rules)
         ]
-        return Candidates.join(found or [Candidates.blank(batch.ids, n)])
+        return Candidates.join(found) if found else Candidates.blank(batch.ids, n)
 
     def lists(self, batch: StudentBatch, candidates: Candidates, needs: DegreeNeeds | None = None) -> Lists:
         """The final lists. All the arguments are for the same students, in the same order."""
         candidates.check_students(batch.ids)
-        return final_lists(candidates, self.term_rules.top_n)
+        if needs is not None:
+            needs.check_students(batch.ids)
+        rules = self.term_rules.rules
+        made = []
+        for span in student_spans(batch, rules) or [slice(0, 0)]:
+            block = batch[span]
+            block_needs = None if needs is None else needs[span]
+            maker = ListMaker(self.term_rules, self.catalogue, block, rules.codes(block), block_needs)
+            made.append(maker.lists(candidates[span]))
+        return Lists.join(made)
 
     def list_table(self, lists: Lists, stamp: Stamp) -> pa.Table:
-        """A row for each listed item, in the columns of `list_schema`."""
-        listed = lists.items >= 0
-        ranked = Recommendations(
-            lists.items, lists.scores, lists.conditional, lists.reason_codes, lists.because
-        )
-        table = self.table(lists.ids, ranked, stamp)
+        """A row for each listed item. The model remembers no earlier list, so each is first listed today."""
+        columns = item_columns(lists, self.catalogue, self.target) | self.wording.columns(lists)
+        columns |= self.provenance(stamp, len(columns["rank"]))
+        columns["first_listed"] = columns["as_of"]
         schema = list_schema(self.target)
-        columns = {name: table[name] for name in table.column_names} | {
-            "title": self.fitted_model.catalogue.items[self.target].titles.take(lists.items[listed]),
-            "chance": pa.array(lists.chances[listed], from_pandas=True),
-            "first_listed": table["as_of"],
-            "crowded": np.zeros(len(table), bool),
+        return pa.table(columns).select(schema.names).cast(schema)
+
+    def provenance(self, stamp: Stamp, rows: int) -> dict[str, pa.Array]:
+        """The columns that are the same in every row."""
+        values = {
+            "term_id": self.term_rules.term,
+            "model": self.fitted_model.name,
+            "model_version": stamp.model_version,
+            "run_id": stamp.run_id,
+            "as_of": stamp.as_of,
         }
-        return pa.table(
-            [columns.get(name, pa.nulls(len(table))) for name in schema.names], schema.names
-        ).cast(schema)
+        return {name: pa.repeat(value, rows) for name, value in values.items()}
 
-    def recommend(self, batch: StudentBatch) -> Recommendations:
-        fitted_model, model, n = self.fitted_model, self.fitted_model.model, self.term_rules.top_n
-        parts = [
-            Recommendations(
-                *(np.empty((0, n), kind) for kind in (np.int32, np.float32, bool, np.int8, np.int32))
-            )
-        ]
-        for _, block, standing in blocks(batch, fitted_model.catalogue, self.term_rules.rules):
-            items, scores, drivers = model.top_with_drivers(
-                block, standing, n, list(fitted_model.reason_links)
-            )
-            short = np.flatnonzero(items[:, -1] < 0)
-            if not np.isfinite(scores).all() or ((standing[short] <= 0).sum() != (items[short] >= 0).sum()):
-                raise BrokenModel(
-                    f"The {model.name} model for {self.target} gives scores that are not numbers."
-                )
-            reasons = find_reasons(
-                fitted_model.reason_links, drivers, model.popularity, fitted_model.catalogue, block, items
-            )
-            parts.append(
-                Recommendations(items, scores, np.take_along_axis(standing, items, axis=1) < 0, *reasons)
-            )
-        return Recommendations.join(parts)
+    def recommend(self, batch: StudentBatch) -> Lists:
+        return self.lists(batch, self.candidates(batch))
 
-    def encode(self, tables: Tables, ids: pa.Array, as_of: int | None = None) -> StudentBatch:
-        point_in_time = self.term_rules.point_in_time
-        return encode(
-            tables,
-            ids,
-            self.fitted_model.catalogue,
-            replace(point_in_time, as_of=as_of or point_in_time.as_of),
-        )
+    def encode(self, tables: Tables, ids: pa.Array) -> StudentBatch:
+        return encode(tables, ids, self.catalogue, self.term_rules.point_in_time)
 
-    def answer(
-        self, tables: Tables, ids: pa.Array, names: pa.Array, stamp: Stamp, as_of: int | None = None
-    ) -> pa.Table:
+    def lists_of(self, tables: Tables, ids: pa.Array) -> Lists:
+        """The final lists of some of the students in `tables`, from their rows alone."""
+        return self.recommend(self.encode(tables, ids))
+
+    def on_day(self, day: int) -> "ServingModel":
+        """The same model, reading records as they stand on another day."""
+        point_in_time = replace(self.term_rules.point_in_time, as_of=day)
+        return replace(self, term_rules=replace(self.term_rules, point_in_time=point_in_time))
+
+    def answer(self, tables: Tables, ids: pa.Array, names: pa.Array, stamp: Stamp) -> pa.Table:
         """The lists of the students in `tables`, each under the name that stands where its ID does."""
-        owed = owed_a_list(tables, ids)
-        return self.table(names.take(owed), self.recommend(self.encode(tables, ids, as_of)[owed]), stamp)
-
-    def table(self, students: pa.Array, recommendations: Recommendations, stamp: Stamp) -> pa.Table:
-        listed = recommendations.items >= 0
-        student, place = np.nonzero(listed)
-
-        def every_row(value: Any, kind: pa.DataType) -> pa.Array:
-            return pa.repeat(pa.scalar(value, kind), len(student))
-
-        texts = {"term_id": self.term_rules.term, "model": self.fitted_model.name}
-        texts |= {"model_version": stamp.model_version, "run_id": stamp.run_id}
-        return pa.table(
-            {
-                "student_id": students.take(student),
-                TARGETS[self.target].column: self.fitted_model.catalogue.items[self.target].ids.take(
-                    recommendations.items[listed]
-                ),
-                "rank": (place + 1).astype(np.int32),
-                "score": recommendations.scores[listed].astype(np.float64),
-                **self._wording.columns(recommendations.codes[listed], recommendations.because[listed]),
-                "conditional": recommendations.conditional[listed],
-                **{name: every_row(text, pa.string()) for name, text in texts.items()},
-                "as_of": every_row(stamp.as_of, pa.date32()),
-            }
-        )
+        owed = owed_a_list(tables, ids, self.term_rules.point_in_time)
+        lists = self.lists_of(tables, ids.take(owed))
+        return self.list_table(replace(lists, ids=names.take(owed)), stamp)
 
     @cached_property
-    def _wording(self) -> Wording:
-        return Wording(self.fitted_model.catalogue)
+    def wording(self) -> Wording:
+        return Wording(self.catalogue, self.target)

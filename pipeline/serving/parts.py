@@ -1,13 +1,14 @@
 """The two parts of a serving model: the weights, and the rules that change from night to night."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from pipeline.academics.catalogue import Catalogue
 from pipeline.academics.eligibility import Eligibility
-from pipeline.academics.record import PointInTime
+from pipeline.academics.point_in_time import PointInTime
 from pipeline.datasets.dataset import Dataset
 from pipeline.models.base import Recommender
 from pipeline.models.registry import MODELS
@@ -31,18 +32,13 @@ class FittedModel:
     catalogue: Catalogue
 
     @classmethod
-    def of(
-        cls, model: Recommender, reason_links: dict[str, ReasonLinks], catalogue: Catalogue
-    ) -> "FittedModel":
-        return cls(FORMAT, model.name, np.frombuffer(pack(model), np.uint8), reason_links, catalogue)
-
-    @classmethod
     def from_fit(cls, model: Recommender, data: Dataset) -> "FittedModel":
         """`data` holds the students as the model saw them."""
         reason_links = {
             name: without_commonplace(links, data) for name, links in model.reason_links(data).items()
         }
-        return cls.of(model, reason_links, data.catalogue)
+        state = np.frombuffer(pack(model), np.uint8)
+        return cls(FORMAT, model.name, state, reason_links, data.catalogue)
 
     @cached_property
     def model(self) -> Recommender:
@@ -61,3 +57,10 @@ class TermRules:
     """For each course, the chance that a student who wants a seat gets one."""
     degrees: DegreePlanner | None = None
     """For courses and majors, where the source has degree rules."""
+    newer_ids: dict[str, list[str]] = field(default_factory=dict)
+    """By target, the items that the source has gained since the fit. A record may name them."""
+
+    @property
+    def twins(self) -> csr_array | None:
+        """The pairs of cross-listed courses."""
+        return self.rules.course_rules.cross_listed if self.rules.course_rules else None

@@ -1,46 +1,113 @@
 """Reasons as a student reads them."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.academics.catalogue import Catalogue
+from pipeline.ranking.candidates import Priority
 from pipeline.ranking.codes import REASONS
+from pipeline.ranking.reasons import CODE
+from pipeline.serving.citations import first_positions
+from pipeline.serving.lists import Lists
 
-PHRASES = {
-    "taken_after": "Often taken after {}",
-    "taken_together": "Often chosen with {}",
-    "same_instructor": "Same instructor as {}",
-    "same_subject": "Same field as {}",
-    "same_department": "Same department as {}",
-    "similar_content": "Similar in content to {}",
-    "counts_toward_major": "Counts toward your major, {}",
-    "related_choice": "Often chosen by students who chose {}",
-    "retake": "You can take {} again",
-    "popular_in_program": "Popular in your programme",
-    "popular": "Popular with other students",
-    "available": "Open to you",
+MODEL_PHRASES = {
+    "taken_after": "Often taken after {name}",
+    "taken_together": "Often chosen with {name}",
+    "same_instructor": "Same instructor as {name}",
+    "same_subject": "Same field as {name}",
+    "same_department": "Same department as {name}",
+    "similar_content": "Similar in content to {name}",
+    "related_choice": "Often chosen by students who chose {name}",
+    "popular_in_program": "{supporters:,} students in your programme have chosen {name}",
+    "popular": "{supporters:,} students have chosen {name}",
+    "available": "{name} is open to you",
 }
+"""`name` is the item that the reason cites, else the listed item."""
 
 
 class Wording:
-    """A reason names an item by its place among the items of all targets, in the catalogue's order."""
+    """Items are numbered across all targets here, as in `Candidates.because`."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, target: str) -> None:
         self.ids = pa.concat_arrays([items.ids for items in catalogue.items.values()])
-        self.names = pa.concat_arrays([items.names for items in catalogue.items.values()])
-        self.codes = pa.array(REASONS)
+        self.names = [name for items in catalogue.items.values() for name in items.names.to_pylist()]
+        firsts = first_positions(catalogue)
+        self.first_item = firsts[target]
+        self.first_major = firsts["major"]
 
-    def columns(self, codes: np.ndarray, because: np.ndarray) -> dict[str, pa.Array]:
-        # Millions of rows share a few thousand sentences.
-        pairs, which = np.unique(because * len(REASONS) + codes, return_inverse=True)
-        named, coded = np.divmod(pairs, len(REASONS))
-        names = self.names.take(np.maximum(named, 0)).to_pylist()
-        phrases = (PHRASES[code] for code in self.codes.take(coded).to_pylist())
-        sentences = pa.array(
-            [phrase.format(name) for phrase, name in zip(phrases, names, strict=True)], pa.string()
-        )
+    def columns(self, lists: Lists) -> dict[str, pa.Array]:
+        """The reason of each listed item. A pin, a retake or a requirement is said before the model's."""
+        listed = lists.items >= 0
+        item = lists.items[listed] + self.first_item
+        major = lists.major[listed]
+        cited = lists.because[listed]
+        model_code = lists.reason_codes[listed]
+
+        pinned = lists.priority[listed] == Priority.PINNED
+        retake = lists.retake[listed]
+        critical = lists.critical[listed]
+        counts = major >= 0
+        # These say enough, and their items may not have been scored at all.
+        decisive = pinned | retake | critical
+
+        rule_titles = lists.rules.titles.to_pylist() if lists.rules else []
+
+        def requirement(major: int, rule: int) -> str:
+            title = rule_titles[rule] if rule >= 0 else None
+            return f"Counts toward {self.names[self.first_major + major]}" + (f" ({title})" if title else "")
+
+        named = np.where(cited >= 0, cited, item)
+        sentences = [
+            _sentences(pinned, self._pin, item),
+            _sentences(retake, self._retake, item, lists.retake_for[listed]),
+            _sentences(critical, self._critical, item),
+            _sentences(counts, requirement, major, lists.rule[listed]),
+            _sentences(~decisive, self._model_reason, model_code, named, lists.supporters[listed]),
+        ]
+        said_first = [pinned, retake, critical, counts]
+        their_codes = [CODE["pinned"], CODE["retake"], CODE["critical"], CODE["counts_toward_major"]]
+        codes = np.select(said_first, their_codes, model_code)
+        because = np.select(said_first, [-1, item, -1, major + self.first_major], cited)
         return {
-            "reason_code": self.codes.take(codes),
-            "reason": sentences.take(which),
-            "because_of": self.ids.take(pa.array(because, mask=because < 0)),
+            "reason_code": pa.array(REASONS).take(codes),
+            "reason": pc.binary_join_element_wise(*sentences, ". ", null_handling="skip"),
+            "because_of": named_by(self.ids, because),
         }
+
+    def _pin(self, item: int) -> str:
+        return f"Your adviser picked {self.names[item]} for you"
+
+    def _retake(self, course: int, needed_for: int) -> str:
+        if needed_for < 0:
+            return f"You can take {self.names[course]} again"
+        following = self.names[self.first_item + needed_for]
+        return f"Take {self.names[course]} again: {following} needs a better grade in it"
+
+    def _critical(self, course: int) -> str:
+        return f"Putting off {self.names[course]} would delay your degree"
+
+    def _model_reason(self, code: int, item: int, supporters: int) -> str:
+        phrase = MODEL_PHRASES[list(REASONS)[code]]
+        return phrase.format(name=self.names[item], supporters=supporters)
+
+
+def named_by(ids: pa.Array, positions: np.ndarray) -> pa.Array:
+    """The ID at each position; null at -1."""
+    return ids.take(pa.array(positions, mask=positions < 0))
+
+
+def _sentences(said: np.ndarray, write: Callable[..., str], *columns: np.ndarray) -> pa.Array:
+    """`write` of each row's numbers, which are -1 or more. A row in which nothing is `said` is null."""
+    # Millions of rows share a few thousand sentences, so each is written once.
+    numbers = [column[said].astype(np.int64) + 1 for column in columns]
+    sizes = [column.max(initial=0) + 1 for column in numbers]
+    keys = np.ravel_multi_index(numbers, sizes)
+    distinct_keys, which = np.unique(keys, return_inverse=True)
+    distinct_rows = np.column_stack(np.unravel_index(distinct_keys, sizes)) - 1
+    written = pa.array([write(*row) for row in distinct_rows.tolist()], pa.string())
+    sentence = np.full(len(said), -1)
+    sentence[said] = which
+    return named_by(written, sentence)

@@ -1,26 +1,27 @@
-"""A registered model's files: the adviser, and where it came from."""
+"""A registered model's files: the serving model, where it came from, and the code that runs it."""
 
 import json
-import shutil
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
 
-import pipeline
 from pipeline.academics.calendar import day_number
 from pipeline.errors import check_format
-from pipeline.migrations.serving import unpack_format_1
 from pipeline.packing import pack, unpack
-from pipeline.serving.model import FORMAT, ServingModel, Stamp
-from pipeline.serving.records import tables_of
+from pipeline.serving.model import ServingModel, Stamp
+from pipeline.serving.parts import FORMAT
+from pipeline.serving.records import refuse_unknown_ids, tables_of
 
-ABOUT, WEIGHTS = "about.json", "adviser.safetensors"
+ABOUT = "about.json"
+WEIGHTS = "adviser.safetensors"
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """Registered models import this class by name, and call `read` and `answer`. None of that may change."""
+
     serving_model: ServingModel
     stamp: Stamp
     live: bool
@@ -30,24 +31,34 @@ class Bundle:
     def read(cls, folder: Path) -> "Bundle":
         about = json.loads((folder / ABOUT).read_text("utf-8"))
         check_format("The model", about["format"], FORMAT)
+        weights = (folder / WEIGHTS).read_bytes()
+        if about["format"] == FORMAT:
+            serving_model = unpack(ServingModel, weights)
+        else:
+            # Imported here, like `write_code`, since a model's own copy of the code does without it.
+            from pipeline.migrations.serving import unpack_earlier_model
+
+            serving_model = unpack_earlier_model(weights)
         stamp = Stamp(about["model_version"], about["run_id"], date.fromisoformat(about["as_of"]))
-        read = unpack_format_1 if about["format"] == 1 else unpack
-        return cls(read(ServingModel, (folder / WEIGHTS).read_bytes()), stamp, about["live"])
+        return cls(serving_model, stamp, about["live"])
 
     def write(self, folder: Path) -> None:
-        shutil.copytree(
-            Path(pipeline.__file__).parent,
-            folder / "code" / "pipeline",
-            ignore=shutil.ignore_patterns("__pycache__", "demo", "sources", "stages", "publish"),
-        )
+        from pipeline.tracking.model_code import write_code
+
+        write_code(folder / "code")
         (folder / WEIGHTS).write_bytes(pack(self.serving_model))
         self.write_about(folder)
 
     def write_about(self, folder: Path) -> None:
-        about = {"format": FORMAT, "live": self.live, **vars(self.stamp)}
+        about = {"format": FORMAT, "live": self.live, **asdict(self.stamp)}
         (folder / ABOUT).write_text(json.dumps(about, default=str), "utf-8")
 
     def answer(self, students: list[str], records: list[str]) -> pa.Table:
+        """The list for each record, under the student ID that stands in the same place."""
+        model = self.serving_model
         tables, ids = tables_of(records)
-        as_of = day_number(max(self.stamp.as_of, date.today())) if self.live else None
-        return self.serving_model.answer(tables, ids, pa.array(students, pa.string()), self.stamp, as_of)
+        calendar = model.term_rules.point_in_time.calendar
+        refuse_unknown_ids(tables, model.catalogue, calendar, model.term_rules.newer_ids)
+        if self.live:
+            model = model.on_day(day_number(max(self.stamp.as_of, date.today())))
+        return model.answer(tables, ids, pa.array(students, pa.string()), self.stamp)

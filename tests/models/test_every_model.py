@@ -86,8 +86,7 @@ def test_scores_one_student_exactly_as_in_a_block(world, name):
     together = serving_model.recommend(batch)
     for student in (0, 77, STUDENTS - 1):
         alone = serving_model.recommend(batch[student : student + 1])
-        for field in fields(alone):
-            assert np.array_equal(getattr(alone, field.name)[0], getattr(together, field.name)[student])
+        assert digest(alone) == digest(together[student : student + 1])
 
 
 @every_model
