@@ -15,6 +15,7 @@ from pipeline.ranking.codes import REASONS
 from pipeline.ranking.student_rows import pair_keys
 from pipeline.serving.blocks import Block
 from pipeline.serving.columns import list_schema
+from pipeline.serving.degree_blocks import DegreeBlock
 from pipeline.serving.lists import Lists
 from pipeline.serving.model import Stamp
 
@@ -52,12 +53,13 @@ def table_name(target: str) -> str:
 
 def all_lists(results: Results, target: str) -> Lists:
     """Those of every student who is owed one, a trial's holdout arm included. Ask with `Results.once`."""
-    jobs = [partial(_lists, block) for block in results.blocks[target]]
+    jobs = [partial(_lists, block, results.dataset.dataset) for block in results.blocks[target]]
     return Lists.join(results.pool.map("lists", jobs))
 
 
-def _lists(block: Block) -> Lists:
-    return block.model.load().lists(block.batch(), block.candidates())
+def _lists(block: Block, dataset: str) -> Lists:
+    needs = DegreeBlock(block, dataset).needs()
+    return block.model.load().lists(block.batch(), block.candidates(), needs)
 
 
 def _build(target: str, results: Results) -> pa.Table | None:

@@ -3,16 +3,19 @@
 import logging
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cached_property
 
 import numpy as np
 
 from pipeline.academics.catalogue import Catalogue, build_catalogue
+from pipeline.academics.eligibility import Eligibility
 from pipeline.academics.recipients import owed_a_list
 from pipeline.data.schema import TARGETS, Tables
 from pipeline.datasets.dataset import Encoded, build_dataset
 from pipeline.datasets.eligibility import term_eligibility
 from pipeline.errors import BadInput
 from pipeline.evaluation.comparison import too_small
+from pipeline.planning.degree_plans.planner import DegreePlanner, build_planner
 from pipeline.serving.parts import TermRules
 from pipeline.serving.records import newer_ids
 from pipeline.settings import Settings
@@ -31,9 +34,9 @@ class Encoder:
 
     def encode(self, catalogue: Catalogue | None = None) -> Encoded:
         """An earlier model's catalogue gives tonight's data in that model's positions."""
-        settings = self.settings
-        catalogue = catalogue or build_catalogue(self.tables, settings.grades, settings.economic_bands)
-        return build_dataset(self.tables, catalogue, self.as_of, settings.term, self.exported_at)
+        if catalogue is None:
+            return self._in_own_catalogue
+        return build_dataset(self.tables, catalogue, self.as_of, self.settings.term, self.exported_at)
 
     def students_owed(self, encoded: Encoded) -> np.ndarray:
         """Their positions in the dataset."""
@@ -55,15 +58,31 @@ class Encoder:
         return skipped
 
     def term_rules(self, encoded: Encoded, target: str) -> TermRules:
-        blocked = self.settings.blocked.get(target, [])  # type: ignore[call-overload]
-        rules = term_eligibility(self.tables, encoded.dataset, target, encoded.term, blocked)
         return TermRules(
-            rules=rules,
+            rules=self._eligibility(encoded, target),
             point_in_time=encoded.point_in_time,
             term=encoded.term,
             top_n=self.settings.top_n,
+            degrees=None if target == "activity" else self._planner,
             newer_ids=newer_ids(self.tables, encoded.dataset.catalogue),
         )
+
+    @cached_property
+    def _in_own_catalogue(self) -> Encoded:
+        return self.encode(build_catalogue(self.tables, self.settings.grades, self.settings.economic_bands))
+
+    @cached_property
+    def _planner(self) -> DegreePlanner | None:
+        """Always in tonight's catalogue, since an audit must see the courses that an earlier model lacks."""
+        if "degree_rules" not in self.tables:
+            return None
+        tonight = self._in_own_catalogue
+        eligibility = self._eligibility(tonight, "course")
+        return build_planner(tonight.dataset, eligibility, tonight.term, self.settings.planning.load)
+
+    def _eligibility(self, encoded: Encoded, target: str) -> Eligibility:
+        blocked = self.settings.blocked.get(target, [])  # type: ignore[call-overload]
+        return term_eligibility(self.tables, encoded.dataset, target, encoded.term, blocked)
 
     def _why_not(self, encoded: Encoded, target: str) -> str | None:
         interactions = TARGETS[target].interactions

@@ -12,6 +12,7 @@ from pipeline.academics.record import encode
 from pipeline.academics.students import StudentBatch
 from pipeline.data.schema import Tables
 from pipeline.errors import check_format
+from pipeline.planning.degree_plans.needs import degree_needs
 from pipeline.ranking.candidates import SPARE_CANDIDATES, Candidates
 from pipeline.ranking.lists import blocks, student_spans
 from pipeline.ranking.needs import DegreeNeeds
@@ -93,15 +94,28 @@ class ServingModel:
         }
         return {name: pa.repeat(value, rows) for name, value in values.items()}
 
-    def recommend(self, batch: StudentBatch) -> Lists:
-        return self.lists(batch, self.candidates(batch))
+    def recommend(self, batch: StudentBatch, for_planner: StudentBatch | None = None) -> Lists:
+        """Candidates, degree plans and lists at once.
+
+        `for_planner` holds the same students in the planner's catalogue, where that is not the model's.
+        """
+        candidates = self.candidates(batch)
+        planner = self.term_rules.degrees
+        if planner is None or not len(batch):
+            return self.lists(batch, candidates)
+        needs = degree_needs(planner, for_planner or batch, candidates, self.catalogue, self.target)
+        return self.lists(batch, candidates, needs)
 
     def encode(self, tables: Tables, ids: pa.Array) -> StudentBatch:
         return encode(tables, ids, self.catalogue, self.term_rules.point_in_time)
 
     def lists_of(self, tables: Tables, ids: pa.Array) -> Lists:
         """The final lists of some of the students in `tables`, from their rows alone."""
-        return self.recommend(self.encode(tables, ids))
+        planner = self.term_rules.degrees
+        for_planner = (
+            encode(tables, ids, planner.catalogue, self.term_rules.point_in_time) if planner else None
+        )
+        return self.recommend(self.encode(tables, ids), for_planner)
 
     def on_day(self, day: int) -> "ServingModel":
         """The same model, reading records as they stand on another day."""
