@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.academics.catalogue import Catalogue, build_catalogue
+from pipeline.academics.catalogue import Catalogue, bring_up_to_date, build_catalogue
 from pipeline.academics.eligibility import Eligibility
 from pipeline.academics.recipients import owed_a_list
 from pipeline.data.schema import TARGETS, Tables
@@ -36,7 +36,7 @@ class Encoder:
         """An earlier model's catalogue gives tonight's data in that model's positions."""
         if catalogue is None:
             return self._in_own_catalogue
-        return build_dataset(self.tables, catalogue, self.as_of, self.settings.term, self.exported_at)
+        return self._encode(bring_up_to_date(catalogue, self.tables, self.settings.grades))
 
     def students_owed(self, encoded: Encoded) -> np.ndarray:
         """Their positions in the dataset."""
@@ -64,12 +64,16 @@ class Encoder:
             term=encoded.term,
             top_n=self.settings.top_n,
             degrees=None if target == "activity" else self._planner,
+            catalogue=encoded.dataset.catalogue,
             newer_ids=newer_ids(self.tables, encoded.dataset.catalogue),
         )
 
     @cached_property
     def _in_own_catalogue(self) -> Encoded:
-        return self.encode(build_catalogue(self.tables, self.settings.grades, self.settings.economic_bands))
+        return self._encode(build_catalogue(self.tables, self.settings.grades, self.settings.economic_bands))
+
+    def _encode(self, catalogue: Catalogue) -> Encoded:
+        return build_dataset(self.tables, catalogue, self.as_of, self.settings.term, self.exported_at)
 
     @cached_property
     def _planner(self) -> DegreePlanner | None:

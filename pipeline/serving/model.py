@@ -48,7 +48,7 @@ class ServingModel:
 
     @property
     def catalogue(self) -> Catalogue:
-        return self.fitted_model.catalogue
+        return self.term_rules.catalogue or self.fitted_model.catalogue
 
     def candidates(self, batch: StudentBatch, n: int | None = None) -> Candidates:
         """Each student's best n eligible items. By default, enough for lists, plans and schedules."""

@@ -57,6 +57,8 @@ class TermRules:
     """For each course, the chance that a student who wants a seat gets one."""
     degrees: DegreePlanner | None = None
     """For courses and majors, where the source has degree rules."""
+    catalogue: Catalogue | None = None
+    """The model's own items, with tonight's credits and grade scale."""
     newer_ids: dict[str, list[str]] = field(default_factory=dict)
     """By target, the items that the source has gained since the fit. A record may name them."""
 
