@@ -77,8 +77,9 @@ class Format1Model(ServingModel):
         student, place = np.nonzero(listed)
         reason_codes = pa.array(REASONS).take(reasons.codes[listed])
         because = reasons.because[listed]
+        item_names = [name for items in self.catalogue.items.values() for name in items.names.to_pylist()]
         sentences = [
-            PHRASES[code].format(name=self.wording.names[cited])
+            PHRASES[code].format(name=item_names[cited])
             for code, cited in zip(reason_codes.to_pylist(), because, strict=True)
         ]
         columns = {

@@ -78,23 +78,28 @@ class ListMaker:
         ranked = best_first(pool, pool.priority)
         chosen = first_distinct(ranked, self.term_rules.twins, self.term_rules.top_n)
         # A retake is sure of a place, but it goes first only for the sake of the student's major.
-        major, _ = self._counts_toward(chosen.items)
-        optional_retake = (chosen.priority == Priority.RETAKE) & (major < 0)
+        optional_retake = (chosen.priority == Priority.RETAKE) & ~self._required(chosen.items)
         return best_first(chosen, np.where(optional_retake, Priority.ORDINARY, chosen.priority))
 
     def _allowing_for_seats(self, pool: Candidates) -> np.ndarray:
         """The scores, lowered by the risk of finding no seat in a course that the student does not need."""
         if self.term_rules.seat_chances is None:
             return pool.scores
-        major, rule = self._counts_toward(pool.items)
-        required = major >= 0
-        if self.needs:
-            served = rule >= 0
-            required[served] = self.needs.rules.compulsory[rule[served]]
-        needed = required | (pool.priority != Priority.ORDINARY)
+        needed = self._required(pool.items) | (pool.priority != Priority.ORDINARY)
         risk = np.where(needed, 0, 1 - self.term_rules.seat_chances[pool.items])
         # Some models give negative scores, which a plain product would raise.
         return (pool.scores - risk * np.abs(pool.scores)).astype(np.float32)
+
+    def _required(self, courses: np.ndarray) -> np.ndarray:
+        """Whether a declared major needs each course: by its degree rules if it has any, else by its list."""
+        major, rule = self._counts_toward(courses)
+        if not self.needs:
+            return major >= 0
+        rules = self.needs.rules
+        required = (major >= 0) & ~np.isin(major, rules.majors)
+        served = rule >= 0
+        required[served] = rules.compulsory[rule[served]]
+        return required
 
     def _counts_toward(self, courses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each course, a declared major that it counts toward, and the unmet rule that it serves."""

@@ -1,14 +1,17 @@
 """Reasons as a student reads them."""
 
+from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.academics.catalogue import Catalogue
+from pipeline.academics.catalogue import Catalogue, Items
 from pipeline.ranking.candidates import Priority
 from pipeline.ranking.codes import REASONS
+from pipeline.ranking.needs import RuleNames
 from pipeline.ranking.reasons import CODE
 from pipeline.serving.citations import first_positions
 from pipeline.serving.lists import Lists
@@ -33,7 +36,7 @@ class Wording:
 
     def __init__(self, catalogue: Catalogue, target: str) -> None:
         self.ids = pa.concat_arrays([items.ids for items in catalogue.items.values()])
-        self.names = [name for items in catalogue.items.values() for name in items.names.to_pylist()]
+        self.names = [name for items in catalogue.items.values() for name in _names(items)]
         firsts = first_positions(catalogue)
         self.first_item = firsts[target]
         self.first_major = firsts["major"]
@@ -53,18 +56,12 @@ class Wording:
         # These say enough, and their items may not have been scored at all.
         decisive = pinned | retake | critical
 
-        rule_titles = lists.rules.titles.to_pylist() if lists.rules else []
-
-        def requirement(major: int, rule: int) -> str:
-            title = rule_titles[rule] if rule >= 0 else None
-            return f"Counts toward {self.names[self.first_major + major]}" + (f" ({title})" if title else "")
-
         named = np.where(cited >= 0, cited, item)
         sentences = [
             _sentences(pinned, self._pin, item),
             _sentences(retake, self._retake, item, lists.retake_for[listed]),
-            _sentences(critical, self._critical, item),
-            _sentences(counts, requirement, major, lists.rule[listed]),
+            _sentences(critical, self._critical, item, pinned | retake),
+            _sentences(counts, partial(self._requirement, lists.rules), major, lists.rule[listed]),
             _sentences(~decisive, self._model_reason, model_code, named, lists.supporters[listed]),
         ]
         said_first = [pinned, retake, critical, counts]
@@ -86,12 +83,34 @@ class Wording:
         following = self.names[self.first_item + needed_for]
         return f"Take {self.names[course]} again: {following} needs a better grade in it"
 
-    def _critical(self, course: int) -> str:
+    def _critical(self, course: int, already_named: int) -> str:
+        if already_named:
+            return "Putting it off would delay your degree"
         return f"Putting off {self.names[course]} would delay your degree"
+
+    def _requirement(self, rules: RuleNames | None, major: int, rule: int) -> str:
+        name = self.names[self.first_major + major]
+        if rules is None or major not in rules.majors:
+            return f"Counts toward {name}"
+        if rule < 0:
+            # The table of requirements lists it, but the audit has no use for it.
+            return f"Part of {name}"
+        title = rules.titles[rule].as_py()
+        return f"Counts toward {name} ({title})" if title else f"Counts toward {name}"
 
     def _model_reason(self, code: int, item: int, supporters: int) -> str:
         phrase = MODEL_PHRASES[list(REASONS)[code]]
         return phrase.format(name=self.names[item], supporters=supporters)
+
+
+def _names(items: Items) -> list[str]:
+    """What to call each item. A title that several share, such as "Special Topics", gets the ID too."""
+    names = items.names.to_pylist()
+    bearers = Counter(names)
+    return [
+        name if bearers[name] == 1 else f"{name} ({item_id})"
+        for name, item_id in zip(names, items.ids.to_pylist(), strict=True)
+    ]
 
 
 def named_by(ids: pa.Array, positions: np.ndarray) -> pa.Array:

@@ -101,6 +101,23 @@ def test_critical_courses_follow_pins():
     assert rows["E01"]["reason"] == "Counts toward Biology (Core courses). 59 students have chosen E01"
 
 
+def test_the_audit_outranks_the_flat_list_of_requirements():
+    world = campus(major="BIO", requirements=table_rows("major_id course_id", ("BIO", "E00"), ("BIO", "E01")))
+    seat_chances = {"E00": 0.1}
+    assert "E00" in rows_of(world, None, seat_chances)
+    audited = rows_of(world, degree_needs(world), seat_chances)
+    assert "E00" not in audited
+    assert (audited["E01"]["reason"].split(".")[0], audited["E01"]["counts_toward"]) == (
+        "Part of Biology",
+        None,
+    )
+
+
+def test_a_title_that_courses_share_is_told_apart_by_the_id():
+    courses = [{"course_id": course, "title": "Special Topics"} for course in COMMON]
+    assert rows_of(campus(courses=courses))["E00"]["reason"] == "60 students have chosen Special Topics (E00)"
+
+
 def test_a_pass_that_is_too_low_is_sure_of_a_place():
     rows = rows_of(campus(("CALC1", "T5", "completed", "D"), prerequisites=CALCULUS))
     assert list(rows) == [*COMMON[:9], "CALC1"]
