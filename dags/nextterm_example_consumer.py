@@ -4,7 +4,7 @@ from typing import Any
 
 import nextterm_settings as settings
 from airflow.sdk import Asset, dag, task
-from airflow.sdk.exceptions import AirflowFailException
+from nextterm_versions import AirflowFailException
 
 COURSES = Asset("nextterm.course_recommendations")
 
@@ -19,8 +19,8 @@ def nextterm_example_consumer() -> None:
             raise AirflowFailException("Set NEXTTERM_WORKDIR to the work folder that holds the tables.")
         # The event names the run, whose folder stays the same even if another is published meanwhile.
         events = sorted(triggering_asset_events[COURSES], key=lambda event: event.timestamp)
-        run = f"runs/{events[-1].extra['run_id']}" if events else "current"
-        table = f"{settings.WORKDIR}/tables/{run}/course_recommendations.parquet"
+        folder = f"runs/{events[-1].extra['run_id']}" if events else "current"
+        table = f"{settings.WORKDIR}/tables/{folder}/course_recommendations.parquet"
         counts = pd.read_parquet(table, columns=["course_id"])["course_id"].value_counts()
         return {str(course): int(count) for course, count in counts.head(10).items()}
 

@@ -70,9 +70,13 @@ services:
       <<: *patience
       test: [CMD, curl, -fsS, "http://127.0.0.1:8787/health"]
 
+  # Dask's own limit is the memory divided by the cores, and a worker pauses near it. Jobs keep their data
+  # in the store, so a paused worker has nothing to spill and would wait for ever.
   dask-worker:
     <<: *nextterm
-    command: dask worker tcp://dask-scheduler:8786 --nthreads 1 --no-dashboard --dashboard-address 127.0.0.1:8790
+    command: >-
+      dask worker tcp://dask-scheduler:8786 --nthreads 1 --memory-limit 0
+      --no-dashboard --dashboard-address 127.0.0.1:8790
     environment:
       PYSTOW_HOME: /data/.cache/pystow
     deploy:

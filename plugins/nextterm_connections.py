@@ -1,10 +1,13 @@
 """Airflow Connections as the environment variables that a stage reads its secrets from."""
 
 import os
-from urllib.parse import quote, urlencode
+import re
+from dataclasses import dataclass
+from urllib.parse import quote, quote_plus
 
 from airflow.sdk import Connection
-from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowNotFoundException
+from nextterm_addresses import extras_of, holds_only_text, is_web, value_of, web_address
+from nextterm_versions import AirflowFailException, find_connection
 
 # Variable, and the Connection that fills it where there is one.
 STANDARD = {
@@ -12,81 +15,79 @@ STANDARD = {
     "NEXTTERM_PUBLISH_SQL": "nextterm_publish",
     "MLFLOW_TRACKING_URI": "nextterm_mlflow",
 }
-DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg"}
+SECRET_EXTRA = re.compile(r"password|pwd|secret|token|signature|authorization|^sig$|key$", re.IGNORECASE)
 
 
-def find(conn_id: str) -> Connection | None:
-    try:
-        return Connection.get(conn_id)
-    except AirflowNotFoundException:
-        return None
+@dataclass(frozen=True)
+class StageEnvironment:
+    variables: dict[str, str]
+    secrets: set[str]
+
+    def masked(self, text: str) -> str:
+        """The text without any secret, whether as typed or as a URL spells it."""
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            for spelling in (quote(secret, safe=""), quote_plus(secret), secret):
+                text = text.replace(spelling, "***")
+        return text
 
 
-def value_of(connection: Connection) -> str:
-    """Its URL; or its password where it has nothing else, which is the way to give any text unchanged."""
-    if connection.password and not (connection.host or connection.schema or connection.login):
-        return connection.password
-    if connection.conn_type in ("http", "https") or "://" in (connection.host or ""):
-        return _web_address(connection)
-    if connection.conn_type == "sqlite":
-        return f"sqlite:///{connection.host or '/' + (connection.schema or '').lstrip('/')}"
-    # Connection.get_uri() says postgres://, which SQLAlchemy rejects.
-    driver = DRIVERS.get(connection.conn_type or "", connection.conn_type)
-    login = quote(connection.login or "", safe="")
-    if connection.password:
-        login += f":{quote(connection.password, safe='')}"
-    query = urlencode(connection.extra_dejson, doseq=True)
-    address = f"{login}{'@' if login else ''}{_host_and_port(connection)}/{connection.schema or ''}"
-    return f"{driver}://{address}{'?' if query else ''}{query}"
-
-
-def stage_environment() -> tuple[dict[str, str], list[str]]:
-    """The environment for a stage, and the passwords in it. Airflow's own secrets stay behind."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
-    used = []
+def stage_environment() -> StageEnvironment:
+    """This process's environment with the Connections added. Airflow's own secrets stay behind."""
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
+    secrets: set[str] = set()
     for variable, conn_id in STANDARD.items():
-        if connection := find(conn_id):
-            used.append(connection)
-            environment[variable] = value_of(connection)
-            if (
-                variable == "MLFLOW_TRACKING_URI"
-                and connection.login
-                and environment[variable].startswith("http")
-            ):
-                environment["MLFLOW_TRACKING_USERNAME"] = connection.login
-                environment["MLFLOW_TRACKING_PASSWORD"] = connection.password or ""
+        connection = find_connection(conn_id)
+        if connection is None:
+            continue
+        secrets |= _secrets_in(connection)
+        if variable == "MLFLOW_TRACKING_URI":
+            variables |= mlflow_variables(connection)
+        else:
+            variables[variable] = value_of(connection)
     for entry in os.environ.get("NEXTTERM_CONNECTIONS", "").replace(",", " ").split():
-        variable, _, wanted = entry.partition("=")
-        conn_id, _, part = wanted.partition(":")
-        if not (variable and conn_id and part in ("", "login", "password")):
-            raise AirflowFailException(
-                f'NEXTTERM_CONNECTIONS has "{entry}". Write VARIABLE=conn_id[:login|:password].'
-            )
-        if not (connection := find(conn_id)):
-            # Worth a retry, since Airflow reports a secrets backend that is down as a missing Connection.
-            raise AirflowException(f'NEXTTERM_CONNECTIONS names "{conn_id}". Add that Connection to Airflow.')
-        used.append(connection)
-        environment[variable] = (getattr(connection, part) or "") if part else value_of(connection)
-    passwords = [connection.password for connection in used if connection.password]
-    return environment, [*(quote(password, safe="") for password in passwords), *passwords]
+        variable, connection, field = _read_entry(entry)
+        secrets |= _secrets_in(connection)
+        variables[variable] = (getattr(connection, field) or "") if field else value_of(connection)
+    return StageEnvironment(variables, secrets)
 
 
-def _host_and_port(connection: Connection) -> str:
-    host = connection.host or ""
-    if ":" in host and not host.startswith("["):
-        host = f"[{host}]"
-    return f"{host}:{connection.port}" if connection.port else host
+def mlflow_variables(connection: Connection) -> dict[str, str]:
+    """MLflow's own variables for its address, and for a login or a token."""
+    if holds_only_text(connection) or not is_web(connection):
+        return {"MLFLOW_TRACKING_URI": value_of(connection)}
+    # MLflow adds its paths to the end of the address, so that cannot keep a query string.
+    variables = {"MLFLOW_TRACKING_URI": web_address(connection).url.partition("?")[0]}
+    token = _token_in_extras(connection)
+    if connection.login and connection.login != "token":
+        variables["MLFLOW_TRACKING_USERNAME"] = connection.login
+        variables["MLFLOW_TRACKING_PASSWORD"] = connection.password or ""
+    elif connection.password or token:
+        variables["MLFLOW_TRACKING_TOKEN"] = connection.password or token
+    return variables
 
 
-def _web_address(connection: Connection) -> str:
-    """Airflow's form puts the scheme in `schema` or `host`; a Connection URI puts the path in `schema`."""
-    scheme, path = connection.conn_type, connection.schema or ""
-    if path in ("http", "https"):
-        scheme, path = path, ""
-    host = connection.host or ""
-    if "://" in host:
-        scheme, _, rest = host.partition("://")
-        host, _, own_path = rest.partition("/")
-        path = own_path or path
-    port = f":{connection.port}" if connection.port else ""
-    return f"{scheme}://{host}{port}{'/' if path else ''}{path}"
+def _token_in_extras(connection: Connection) -> str:
+    extras = extras_of(connection)
+    given = {name.lower(): value for name, value in (extras | extras.get("headers", {})).items()}
+    return str(given.get("token") or given.get("authorization", "")).removeprefix("Bearer ")
+
+
+def _read_entry(entry: str) -> tuple[str, Connection, str]:
+    """The variable, Connection and field that one entry of NEXTTERM_CONNECTIONS names."""
+    variable, _, wanted = entry.partition("=")
+    conn_id, _, field = wanted.partition(":")
+    if not (variable and conn_id and field in ("", "login", "password")):
+        raise AirflowFailException(
+            f'NEXTTERM_CONNECTIONS has "{entry}". Write VARIABLE=conn_id[:login|:password].'
+        )
+    connection = find_connection(conn_id)
+    if connection is None:
+        # Worth a retry, since Airflow reports a secrets backend that is down as a missing Connection.
+        raise LookupError(f'NEXTTERM_CONNECTIONS names "{conn_id}". Add that Connection to Airflow.')
+    return variable, connection, field
+
+
+def _secrets_in(connection: Connection) -> set[str]:
+    secrets = {connection.password or "", _token_in_extras(connection)}
+    secrets |= {str(value) for name, value in extras_of(connection).items() if SECRET_EXTRA.search(name)}
+    return secrets - {""}

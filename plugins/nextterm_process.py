@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
 from threading import Thread
@@ -13,6 +13,8 @@ GUARD = ["/bin/sh", "-c", "read _; kill -s KILL 0"]
 
 
 class ProcessGroup:
+    """Runs a command in the process group of a guard, which outlives the task just long enough to end it."""
+
     def __init__(self) -> None:
         self._guard: subprocess.Popen[bytes] | None = None
 
@@ -20,10 +22,9 @@ class ProcessGroup:
         self, command: Sequence[str], environment: Mapping[str, str], on_log: Callable[[str], None]
     ) -> tuple[int, str]:
         """The exit status and standard output. Lines of standard error go to `on_log` as they come."""
-        with (
-            subprocess.Popen(GUARD, stdin=subprocess.PIPE, env={}, process_group=0) as self._guard,
-            TemporaryFile() as output,
-            subprocess.Popen(
+        self._guard = subprocess.Popen(GUARD, stdin=subprocess.PIPE, env={}, process_group=0)
+        with self._guard, TemporaryFile() as output:
+            process = subprocess.Popen(
                 command,
                 env=environment,
                 stdin=subprocess.DEVNULL,
@@ -32,26 +33,27 @@ class ProcessGroup:
                 encoding="utf-8",
                 errors="replace",
                 process_group=self._guard.pid,
-            ) as process,
-        ):
-
-            def relay() -> None:
-                for line in process.stderr or ():
-                    on_log(line.rstrip())
-
+            )
             # In a thread, because orphaned workers hold the pipe open until they are killed below.
-            reader = Thread(target=relay, daemon=True)
-            try:
-                reader.start()
-                status = process.wait()
-            finally:
-                self.kill()
-                reader.join()
+            reader = Thread(target=_relay, args=(process.stderr, on_log), daemon=True)
+            with process:
+                try:
+                    reader.start()
+                    status = process.wait()
+                finally:
+                    self.kill()
+                    reader.join()
             output.seek(0)
             return status, output.read().decode(errors="replace")
 
     def kill(self) -> None:
+        """End the command and everything that it started."""
         # Once the guard has been waited for, its number may belong to someone else.
         if self._guard and self._guard.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(self._guard.pid, signal.SIGKILL)
+
+
+def _relay(lines: Iterable[str], on_log: Callable[[str], None]) -> None:
+    for line in lines:
+        on_log(line.rstrip())

@@ -13,11 +13,12 @@ import psutil
 
 from pipeline.errors import Transient
 
-START_SECONDS, STOP_SECONDS = 600, 15
+START_SECONDS = 600
+STOP_SECONDS = 15
 
 
 class Processes:
-    """Each writes to `NAME.log` in the folder."""
+    """Named processes, each of which writes to `NAME.log` in the folder. Leaving the block stops them all."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -31,6 +32,7 @@ class Processes:
         self.stop(*self.running)
 
     def start(self, name: str, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        """Start one, and do not wait for it."""
         with open(self.folder / f"{name}.log", "ab") as log:
             # In its own session, so that Ctrl-C reaches only us, who stop everything in order.
             self.running[name] = subprocess.Popen(
@@ -50,11 +52,13 @@ class Processes:
         self.check()
 
     def check(self) -> None:
+        """Raise if any has stopped."""
         for name, process in self.running.items():
             if process.poll() is not None:
                 raise Transient(f"{name} stopped. See {self.folder / name}.log.")
 
     def wait_for(self, name: str, ready: Callable[[], object]) -> None:
+        """Wait until `ready()` is true, unless a process stops first."""
         deadline = time.monotonic() + START_SECONDS
         while not ready():
             self.check()
@@ -65,14 +69,10 @@ class Processes:
             time.sleep(0.5)
 
     def stop(self, *names: str) -> None:
-        """With their descendants, which may have moved to sessions of their own."""
+        """Ask them to end, then kill what is left, with descendants that moved to sessions of their own."""
         stopping = [self.running.pop(name) for name in names]
-        family: list[psutil.Process] = []
+        descendants = [child for process in stopping for child in _descendants(process)]
         for process in stopping:
-            with suppress(psutil.NoSuchProcess):
-                family += (
-                    psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
-                )
             process.terminate()
         deadline = time.monotonic() + STOP_SECONDS
         try:
@@ -84,6 +84,14 @@ class Processes:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
-            for descendant in family:
+            for descendant in descendants:
                 with suppress(psutil.NoSuchProcess):
                     descendant.kill()
+
+
+def _descendants(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
+    # Once a process has been waited for, its number may belong to someone else.
+    if process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            return list(psutil.Process(process.pid).children(recursive=True))
+    return []

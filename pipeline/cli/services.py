@@ -8,11 +8,13 @@ import socket
 import sys
 import time
 from argparse import Namespace
+from datetime import UTC, datetime
 from functools import partial
-from http.client import HTTPConnection, HTTPException
 from importlib.util import find_spec
 from pathlib import Path
 from secrets import token_urlsafe
+
+import requests
 
 import pipeline
 from pipeline.cli.processes import Processes
@@ -20,36 +22,40 @@ from pipeline.errors import BadInput
 
 HOST = "127.0.0.1"
 PASSWORDS = "simple_auth_manager_passwords.json.generated"
+NIGHTLY = "nextterm_nightly"
 
 
 def install_dags(options: Namespace) -> None:
+    """Copy the DAGs and the plugin into an Airflow home."""
     home = options.airflow_home.expanduser().absolute()
     _copy_dags(home)
     print(f"Copied the DAGs to {home / 'dags'}, and the plugin to {home / 'plugins'}.")
-    print("Set NEXTTERM_CONFIG and NEXTTERM_WORKDIR for Airflow, restart it, and unpause nextterm_nightly.")
+    print(f"Set NEXTTERM_CONFIG and NEXTTERM_WORKDIR for Airflow, restart it, and unpause {NIGHTLY}.")
 
 
 def up(options: Namespace) -> None:
+    """Write the demo, and run Airflow and MLflow on loopback until interrupted."""
     from pipeline.cli.nights import write_demo
-    from pipeline.tracking.runs import Tracker
+    from pipeline.tracking.runs import UI_MODE, Tracker
 
     if not find_spec("airflow"):
         raise BadInput("Airflow is not installed. Install nextterm with its airflow extra.")
     _check_ports({"--airflow-port": options.airflow_port, "--mlflow-port": options.mlflow_port})
     # The demo stays apart from whatever this shell is set up for.
-    for name in [name for name in os.environ if name.startswith(("AIRFLOW", "NEXTTERM", "MLFLOW_TRACKING"))]:
-        del os.environ[name]
+    for name in list(os.environ):
+        if name.startswith(("AIRFLOW", "NEXTTERM", "MLFLOW_TRACKING")):
+            del os.environ[name]
     settings = write_demo(options)
-    workdir, home = settings.workdir, settings.workdir / "airflow"
-    tracker = Tracker(settings.mlflow, workdir)
-    with tracker.connected():
+    workdir = settings.workdir
+    home = workdir / "airflow"
+    with Tracker(settings.mlflow, workdir).connected() as tracker:
         # Made here, its artifacts are plain files, which `nextterm run` can also write with no server.
-        assert tracker.experiment
+        experiment = tracker.experiment
     _copy_dags(home)
-    if not (home / PASSWORDS).exists():
-        (home / PASSWORDS).touch(0o600)
-        (home / PASSWORDS).write_text(json.dumps({"admin": token_urlsafe(16)}))
-    airflow, mlflow = (f"http://{HOST}:{port}" for port in (options.airflow_port, options.mlflow_port))
+    password = _admin_password(home)
+
+    airflow = f"http://{HOST}:{options.airflow_port}"
+    mlflow = f"http://{HOST}:{options.mlflow_port}"
     environment = _environment(workdir, airflow, mlflow) | {"MLFLOW_BACKEND_STORE_URI": tracker.uri}
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
@@ -57,24 +63,74 @@ def up(options: Namespace) -> None:
     with Processes(home / "logs") as servers:
 
         def start(name: str, program: str, *arguments: object) -> None:
-            servers.start(
-                name, [str(Path(sys.executable).with_name(program)), *map(str, arguments)], environment
-            )
+            command = [Path(sys.executable).with_name(program), *arguments]
+            servers.start(name, [str(word) for word in command], environment)
 
-        alone = ("--host", HOST, "--workers", 1, "--port")
-        start("mlflow", "mlflow", "server", "--no-serve-artifacts", *alone, options.mlflow_port)
+        listen_on = ("--host", HOST, "--workers", 1, "--port")
+        start("mlflow", "mlflow", "server", "--no-serve-artifacts", *listen_on, options.mlflow_port)
         start("migrate", "airflow", "db", "migrate")
         servers.finish("migrate")
-        start("api-server", "airflow", "api-server", *alone, options.airflow_port)
-        servers.wait_for("Airflow", partial(_answers, options.airflow_port, "/api/v2/version"))
-        servers.wait_for("MLflow", partial(_answers, options.mlflow_port, "/health"))
+        start("api-server", "airflow", "api-server", *listen_on, options.airflow_port)
+        servers.wait_for("Airflow", partial(answers, options.airflow_port, "/api/v2/version"))
+        servers.wait_for("MLflow", partial(answers, options.mlflow_port, "/health"))
+        # Asked before the scheduler starts, which would change the answer.
+        outlook = _outlook(airflow, password)
         start("dag-processor", "airflow", "dag-processor")
         start("scheduler", "airflow", "scheduler", "--skip-serve-logs")
-        print(f"Airflow: {airflow} (user admin; the password is in {home / PASSWORDS})\nMLflow:  {mlflow}")
-        print("The nightly DAG runs the demo now. Ctrl-C stops everything.", flush=True)
+
+        print(f"Airflow: {airflow} (user admin; the password is in {home / PASSWORDS})")
+        print(f"MLflow:  {mlflow}/#/experiments/{experiment}/runs{UI_MODE}")
+        print(f"Page:    {workdir / 'report.html'} (open it in a browser once a run has ended)")
+        print(f"{outlook} Ctrl-C stops everything.", flush=True)
         while True:
             servers.check()
             time.sleep(1)
+
+
+def answers(port: int, path: str) -> bool:
+    """Whether a server on this machine answers at the path."""
+    try:
+        with _local_session() as session:
+            return session.get(f"http://{HOST}:{port}{path}", timeout=5).ok
+    except requests.RequestException:
+        return False
+
+
+def _outlook(airflow: str, password: str) -> str:
+    """A sentence on whether the nightly DAG will run now. An earlier `up` may have used today's slot."""
+    with _local_session() as session:
+        login = {"username": "admin", "password": password}
+        token = session.post(f"{airflow}/auth/token", json=login, timeout=120).json()["access_token"]
+        session.headers["Authorization"] = f"Bearer {token}"
+        address = f"{airflow}/api/v2/dags/{NIGHTLY}"
+        dag = session.get(address, timeout=120)
+        if dag.status_code == 404:
+            return "The nightly DAG runs the demo now."
+        unfinished = session.get(f"{address}/dagRuns?state=queued&state=running", timeout=120)
+    if dag.json()["is_paused"]:
+        return f"The DAG {NIGHTLY} is paused. Unpause it in Airflow to run the demo."
+    if unfinished.json()["total_entries"]:
+        return "The nightly DAG goes on with the run that it had begun."
+    next_run = dag.json()["next_dagrun_run_after"]
+    if next_run and datetime.fromisoformat(next_run) <= datetime.now(UTC):
+        return "The nightly DAG runs the demo now."
+    return f"No run is due until the next night. To run the demo now, trigger {NIGHTLY} in Airflow."
+
+
+def _local_session() -> requests.Session:
+    """One that uses no proxy."""
+    session = requests.Session()
+    session.trust_env = False
+    return session
+
+
+def _admin_password(home: Path) -> str:
+    """Made on first use. Airflow would make its own, and write it to a log."""
+    file = home / PASSWORDS
+    if not file.exists():
+        file.touch(0o600)
+        file.write_text(json.dumps({"admin": token_urlsafe(16)}))
+    return str(json.loads(file.read_text())["admin"])
 
 
 def _copy_dags(home: Path) -> None:
@@ -117,14 +173,3 @@ def _check_ports(ports: dict[str, int]) -> None:
             socket.create_server((HOST, port)).close()
         except OSError:
             raise BadInput(f"Port {port} is taken or not allowed. Give another with {option}.") from None
-
-
-def _answers(port: int, path: str) -> bool:
-    connection = HTTPConnection(HOST, port, timeout=5)
-    try:
-        connection.request("GET", path)
-        return connection.getresponse().status == 200
-    except (OSError, HTTPException):
-        return False
-    finally:
-        connection.close()

@@ -1,7 +1,4 @@
-"""Run as a program, since importing Airflow takes over a process's logging.
-
-Runs each DAG named in a plan with `dag.test()`, and writes down what Airflow recorded.
-"""
+"""A program that runs each DAG named in a plan with `dag.test()`, and writes down what Airflow recorded."""
 
 import json
 import os
@@ -24,6 +21,7 @@ def run(dag, environment=(), conf=None, logical_date=None):
         events = session.scalars(select(AssetEvent).where(AssetEvent.source_run_id == done.run_id))
         xcoms = session.scalars(select(XComModel).where(XComModel.dag_run_id == done.id))
         return {
+            "run_id": done.run_id,
             "state": done.state,
             "tasks": [[task.task_id, task.state] for task in done.get_task_instances(session=session)],
             "events": {event.asset.name: event.extra for event in events},
@@ -33,7 +31,8 @@ def run(dag, environment=(), conf=None, logical_date=None):
 
 if __name__ == "__main__":
     initdb()
-    bag, plan = DagBag(), json.loads(Path(sys.argv[1]).read_text())
+    bag = DagBag()
+    plan = json.loads(Path(sys.argv[1]).read_text())
     assert not bag.import_errors, bag.import_errors
     results = {name: run(bag.dags[step.pop("dag")], **step) for name, step in plan.items()}
     Path(sys.argv[2]).write_text(json.dumps(results))

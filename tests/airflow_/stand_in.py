@@ -1,22 +1,31 @@
-"""Takes the place of `nextterm`, to give the operator each kind of answer. It records every call."""
+"""Takes the place of `nextterm`, to give the operator each kind of answer. It records every call.
+
+The variable SCRIPTS holds, for each DAG, the file for the calls, and by command its report or its exits.
+"""
 
 import json
 import os
 import sys
 from pathlib import Path
 
-stage, arguments = sys.argv[2], sys.argv[3:]
-script = json.loads(os.environ["SCRIPT"])
+first_option = sys.argv.index("--run-id")
+command = " ".join(sys.argv[1:first_option]).removeprefix("stage ")
+arguments = sys.argv[first_option:]
+run_id = arguments[1]
+[script] = [script for dag, script in json.loads(os.environ["SCRIPTS"]).items() if dag in run_id]
+
 calls = Path(script["calls"])
-attempt = calls.read_text().count(f'"stage": "{stage}"') if calls.exists() else 0
+attempt = calls.read_text().count(f'"command": "{command}"') if calls.exists() else 0
 watched = ("NEXTTERM", "MLFLOW", "AIRFLOW", "EXTRA")
 environment = {name: value for name, value in os.environ.items() if name.startswith(watched)}
 with calls.open("a") as file:
-    print(json.dumps({"stage": stage, "arguments": arguments, "environment": environment}), file=file)
+    print(json.dumps({"command": command, "arguments": arguments, "environment": environment}), file=file)
 
 print(f"connecting to {os.environ.get('NEXTTERM_SOURCE')}", file=sys.stderr)
-if statuses := script.get("exits", {}).get(stage, [])[attempt:]:
-    print(f"{stage} cannot go on.\nHere is the remedy.", file=sys.stderr)
-    sys.exit(statuses[0])
-run_id = arguments[arguments.index("--run-id") + 1]
-print(json.dumps({"run_id": run_id, "mlflow_url": "http://127.0.0.1/run", **script.get(stage, {})}))
+report = {"run_id": run_id, "mlflow_url": "http://127.0.0.1/run", **script.get(command, {})}
+exits = script.get("exits", {}).get(command, [])[attempt:]
+if exits:
+    print(f"\n{report.get('failure') or script['last_words']}", file=sys.stderr)
+if not exits or "failure" in report:
+    print(json.dumps(report))
+sys.exit(exits[0] if exits else 0)

@@ -24,7 +24,8 @@ group.run(["sh", "-c", stage, sys.argv[1]], os.environ, lambda line: print(line,
 )
 def test_a_stage_and_its_workers_end_with_the_task(tmp_path, pytestconfig, victim, blow):
     os.mkfifo(tmp_path / "alive")
-    command, plugins = [sys.executable, "-c", TASK, tmp_path / "alive"], pytestconfig.rootpath / "plugins"
+    command = [sys.executable, "-c", TASK, tmp_path / "alive"]
+    plugins = pytestconfig.rootpath / "plugins"
     with (
         subprocess.Popen(command, cwd=plugins, stdout=subprocess.PIPE) as task,
         open(tmp_path / "alive") as alive,

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from pipeline.runs.run import published_run
+from pipeline.runs.workspace import Workspace
+from pipeline.settings import load
 from tests.nights import AS_OF, NEXTTERM, nextterm
 from tests.tiny import CHEAP, current_lists, write_site
 
@@ -23,6 +26,10 @@ def run_dag(airflow, dag, workdir, command=NEXTTERM):
     return run
 
 
+def current_run(workdir):
+    return published_run(Workspace(load(workdir=str(workdir))))
+
+
 @pytest.fixture(scope="module")
 def night(airflow):
     workdir = write_site(airflow.home / "work", models=ONE_METAPATH, workers=2)
@@ -36,7 +43,8 @@ def night(airflow):
 
 
 def test_the_dag_on_two_workers_publishes_the_lists_of_the_command_on_one(night, tmp_path):
-    (workdir, run), table = night, "course_recommendations"
+    workdir, run = night
+    table = "course_recommendations"
     nextterm("run", "--workdir", write_site(tmp_path, models=ONE_METAPATH), "--as-of", AS_OF, "--workers", 1)
     assert current_lists(workdir) == current_lists(tmp_path)
     manifest = json.loads((workdir / "tables/current/manifest.json").read_text())
@@ -57,10 +65,14 @@ def test_later_tasks_compute_no_walk_embedding_or_transe(night, airflow, step):
 
 
 @pytest.mark.ops
-def test_the_weekly_dag_retunes_and_prunes(airflow):
+def test_the_weekly_dag_retunes_and_prunes_and_a_refresh_follows(airflow):
     workdir = write_site(airflow.home / "weekly", models=ONE_METAPATH)
-    (scratch := workdir / ".model-left-by-a-kill").mkdir()
+    scratch = workdir / ".model-left-by-a-kill"
+    scratch.mkdir()
     run_dag(airflow, "nextterm_weekly", workdir)
-    [plan] = workdir.glob("store/runs/*/plan.json")
-    assert json.loads(plan.read_text())["request"]["retune"]
+    assert current_run(workdir).request.retune
     assert not scratch.exists()
+
+    refresh = run_dag(airflow, "nextterm_refresh", workdir)
+    assert current_run(workdir).request.refresh
+    assert refresh["events"]["nextterm.course_recommendations"]["run_id"] == current_run(workdir).run_id

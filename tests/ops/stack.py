@@ -8,6 +8,7 @@ import shlex
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -26,7 +27,9 @@ def free_port():
 
 class Stack:
     def __init__(self, root, processes, postgres):
-        self.root, self.processes, self.postgres = root, processes, postgres
+        self.root = root
+        self.processes = processes
+        self.postgres = postgres
         self.ports = {"5432": postgres.port} | {
             port: free_port() for port in ("5000", "8080", "8786", "8787")
         }
@@ -34,7 +37,8 @@ class Stack:
             "POSTGRES_PASSWORD": postgres.password,
             "AIRFLOW_PASSWORD": secrets.token_hex(12),
         }
-        self.checks, self.s3_port = {}, free_port()
+        self.checks = {}
+        self.s3_port = free_port()
         self.s3 = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.s3_port}",
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -74,22 +78,27 @@ class Stack:
         self.ports["8790"] = free_port()
         command = SERVICES[service]["command"]
         words = [self.local(word) for word in (shlex.split(command) if isinstance(command, str) else command)]
-        words += ["--host", "127.0.0.1"] * (service == "dask-worker")
+        if service == "dask-worker":
+            words += ["--host", "127.0.0.1"]
         self.processes.start(service + replica, words, self.environment(service) | environment)
-        if check := SERVICES[service].get("healthcheck"):
+        check = SERVICES[service].get("healthcheck")
+        if check:
             self.checks[service + replica] = [self.local(word) for word in check["test"][1:]], service
 
     def wait(self, *names):
         """Until each passes its own health check."""
         for name in names:
-            check, service = self.checks[name]
-            options = {"env": self.environment(service), "capture_output": True}
-            self.processes.wait_for(name, lambda c=check, o=options: subprocess.run(c, **o).returncode == 0)
+            self.processes.wait_for(name, partial(self.is_healthy, name))
+
+    def is_healthy(self, name):
+        check, service = self.checks[name]
+        return subprocess.run(check, env=self.environment(service), capture_output=True).returncode == 0
 
 
 class AirflowApi:
     def __init__(self, url, password):
-        self.url, self.headers = url, {"Content-Type": "application/json"}
+        self.url = url
+        self.headers = {"Content-Type": "application/json"}
         token = self._ask("/auth/token", {"username": "admin", "password": password})["access_token"]
         self.headers["Authorization"] = f"Bearer {token}"
 

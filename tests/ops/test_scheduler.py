@@ -14,7 +14,8 @@ from tests.tiny import current_lists, lists_of, university, write_site
 
 pytestmark = pytest.mark.ops
 
-NIGHTLY, CONSUMER = "nextterm_nightly", "nextterm_example_consumer"
+NIGHTLY = "nextterm_nightly"
+CONSUMER = "nextterm_example_consumer"
 MONTH = str(date.today().replace(day=1))
 AIRFLOW = ("airflow-api", "airflow-dags", "airflow-scheduler")
 
@@ -30,7 +31,7 @@ def airflow(stack):
         stack.start(service, **timing)
     stack.wait(*AIRFLOW)
     api = AirflowApi(stack.local("http://airflow-api:8080"), stack.variables["AIRFLOW_PASSWORD"])
-    stack.processes.wait_for("The DAGs", lambda: api("dags")["total_entries"] == 3)
+    stack.processes.wait_for("The DAGs", lambda: api("dags")["total_entries"] == 4)
     yield api
     stack.processes.stop(*AIRFLOW)
 
@@ -46,7 +47,8 @@ def command(stack, *arguments):
 
 
 def test_a_scheduled_and_a_manual_night_then_bad_input(stack, airflow, secrets, tmp_path):
-    tables, sql = stack.root / "data/work/tables", stack.postgres.url("nextterm")
+    tables = stack.root / "data/work/tables"
+    sql = stack.postgres.url("nextterm")
     for dag in (CONSUMER, NIGHTLY):
         airflow(f"dags/{dag}", {"is_paused": False}, "PATCH")
     scheduled = ended(stack, airflow, NIGHTLY, 1)
@@ -67,11 +69,11 @@ def test_a_scheduled_and_a_manual_night_then_bad_input(stack, airflow, secrets, 
         links = airflow(f"dags/{NIGHTLY}/dagRuns/{manual['dag_run_id']}/taskInstances/publish/links")
         assert second["mlflow_run_id"] in links["extra_links"]["MLflow run"]
 
-        airflow(f"dags/{NIGHTLY}/dagRuns", {"logical_date": None, "conf": {"model": "eas"}})
+        airflow(f"dags/{NIGHTLY}/dagRuns", {"logical_date": None, "conf": {"as_of": "2999-01-01"}})
         refused = ended(stack, airflow, NIGHTLY, 3)
         extract = airflow(f"dags/{NIGHTLY}/dagRuns/{refused['dag_run_id']}/taskInstances/extract")
         assert (extract["state"], extract["try_number"]) == ("failed", 1)
-        assert 'Did you mean "ease"?' in command(stack, "status").stdout
+        assert "2999-01-01" in command(stack, "status").stdout
         command(stack, "rollback")
     assert seen == {first["run_id"], second["run_id"]}
     assert read_sql(sql)[0]["run_id"] == first["run_id"]

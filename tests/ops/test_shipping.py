@@ -1,6 +1,7 @@
 """The wheel and the compose file. No image is built."""
 
 import json
+import logging
 import os
 import re
 import shutil
@@ -9,9 +10,11 @@ import sys
 import zipfile
 
 import pytest
+from distributed.cli.dask_worker import main as dask_worker
+from distributed.worker_memory import parse_memory_limit
 
 from tests.nights import nextterm
-from tests.ops.stack import DOCKER
+from tests.ops.stack import DOCKER, SERVICES
 
 ROOT = DOCKER.parent
 SECRETS = {"POSTGRES_PASSWORD": "one", "AIRFLOW_PASSWORD": "two", "NEXTTERM_SOURCE": "three"}
@@ -49,11 +52,16 @@ def test_the_compose_file_is_valid_and_safe():
         assert missing in compose_config(**SECRETS | {missing: ""}).stderr
 
 
+def test_a_worker_may_use_all_the_memory_however_many_cores_there_are():
+    arguments = SERVICES["dask-worker"]["command"].split()[2:]
+    options = dask_worker.make_context("worker", arguments).params
+    log = logging.getLogger(__name__)
+    assert parse_memory_limit(options["memory_limit"], options["nthreads"], 32, logger=log) is None
+
+
 def test_the_image_copies_only_what_exists_and_does_not_run_as_root():
-    text, allowed = (
-        (DOCKER / "Dockerfile").read_text(),
-        (DOCKER / "Dockerfile.dockerignore").read_text().split(),
-    )
+    text = (DOCKER / "Dockerfile").read_text()
+    allowed = (DOCKER / "Dockerfile.dockerignore").read_text().split()
     sources = [source for line in re.findall(r"^COPY (.*)", text, re.M) for source in line.split()[:-1]]
     assert "pipeline" in sources
     assert not [source for source in sources if not (ROOT / source).exists() or f"!{source}" not in allowed]
@@ -73,10 +81,6 @@ def test_install_dags_from_the_wheel(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
     code = "import pipeline.cli as cli; print(cli.__file__); cli.main(['install-dags', '../home'])"
-    assert (
-        str(tmp_path)
-        in subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path / "site", text=True).split(
-            "\n"
-        )[0]
-    )
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path / "site", text=True)
+    assert printed.startswith(str(tmp_path / "site"))
     assert airflow_files(tmp_path / "home") == airflow_files(ROOT)

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 
 import psutil
 import pytest
@@ -16,31 +17,52 @@ from tests.tiny import CHEAP
 pytestmark = pytest.mark.ops
 
 
-def test_up_runs_the_demo_on_loopback_and_stops_everything(tmp_path):
-    workdir, home, ports = tmp_path / "my work", tmp_path / "home", (free_port(), free_port())
+@contextmanager
+def running_up(options, home):
+    """The process, and the four lines that it prints once the servers are up."""
+    environment = os.environ | {"HOME": str(home), "NEXTTERM_PUBLISH_SQL": f"sqlite:///{home}/real.db"}
+    command = [NEXTTERM, "up", *map(str, options)]
+    with subprocess.Popen(command, cwd=home, env=environment, stdout=subprocess.PIPE, text=True) as up:
+        try:
+            yield up, [up.stdout.readline() for _ in range(4)]
+        finally:
+            up.send_signal(signal.SIGINT)
+
+
+def test_up_runs_the_demo_on_loopback_stops_everything_and_claims_no_second_run(tmp_path):
+    workdir = tmp_path / "my work"
+    home = tmp_path / "home"
+    ports = [free_port(), free_port()]
     workdir.mkdir()
     home.mkdir()
     (workdir / "nextterm.yaml").write_text(f"{DEMO_SETTINGS}models: {json.dumps(CHEAP)}\n")
     options = ["--workdir", workdir, "--students", 200, "--courses", 40]
     options += ["--airflow-port", ports[0], "--mlflow-port", ports[1]]
-    environment = os.environ | {"HOME": str(home), "NEXTTERM_PUBLISH_SQL": f"sqlite:///{home}/real.db"}
-    command = [NEXTTERM, "up", *map(str, options)]
-    with subprocess.Popen(command, cwd=home, env=environment, stdout=subprocess.PIPE, text=True) as up:
-        try:
-            url = up.stdout.readline().split()[1]
-            api = AirflowApi(url, json.loads((workdir / "airflow" / PASSWORDS).read_text())["admin"])
-            assert "--airflow-port" in nextterm("up", *options, status=2).stderr
-            deadline = time.monotonic() + 900
-            while not (runs := api.ended("nextterm_nightly", 1)):
-                assert time.monotonic() < deadline
-                time.sleep(1)
-            family = psutil.Process(up.pid).children(recursive=True)
-            ours = [each for each in psutil.net_connections() if each.pid in [kin.pid for kin in family]]
-        finally:
-            up.send_signal(signal.SIGINT)
-    assert runs[0]["state"] == "success"
+
+    with running_up(options, home) as (up, (airflow, mlflow, page, outlook)):
+        password = json.loads((workdir / "airflow" / PASSWORDS).read_text())["admin"]
+        api = AirflowApi(airflow.split()[1], password)
+        assert "--airflow-port" in nextterm("up", *options, status=2).stderr
+        deadline = time.monotonic() + 900
+        while not api.ended("nextterm_nightly", 1):
+            assert time.monotonic() < deadline
+            time.sleep(1)
+        [run] = api.ended("nextterm_nightly", 1)
+        family = psutil.Process(up.pid).children(recursive=True)
+        pids = {process.pid for process in family}
+        sockets = [each for each in psutil.net_connections() if each.pid in pids and each.status == "LISTEN"]
+
+    assert "runs the demo now" in outlook
+    assert run["state"] == "success"
+    assert "workflowType=machine_learning" in mlflow
+    assert str(workdir / "report.html") in page
+    assert (workdir / "report.html").exists()
     assert (workdir / "tables/current/major_recommendations.parquet").exists()
-    assert {each.laddr for each in ours if each.status == "LISTEN"} == {("127.0.0.1", port) for port in ports}
+    assert {each.laddr for each in sockets} == {("127.0.0.1", port) for port in ports}
     assert up.returncode == 130
-    assert not [kin for kin in psutil.wait_procs(family, 10)[1] if kin.status() != psutil.STATUS_ZOMBIE]
+    _, alive = psutil.wait_procs(family, 10)
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
     assert not list(home.iterdir())
+
+    with running_up(options, home) as (_, printed):
+        assert printed[-1].startswith("No run is due")

@@ -5,8 +5,9 @@ import pytest
 from mlflow import MlflowClient
 
 from pipeline.evaluation.experiments import EXPERIMENTS, PAPER
+from pipeline.runs.run import published_run
+from pipeline.runs.workspace import Workspace
 from pipeline.settings import load
-from pipeline.stages.night import Night, Plan
 from tests.commands import command
 from tests.nights import AS_OF
 from tests.tiny import write_site
@@ -19,8 +20,8 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def variants(demo_night):
-    night = Night(load(workdir=str(demo_night))).published
-    data = night.source(night.need(Plan)).data
+    night = published_run(Workspace(load(workdir=str(demo_night))))
+    data = night.dataset().data
     return lambda name, target: list(EXPERIMENTS[name].variants(night.settings.models, data, target))
 
 

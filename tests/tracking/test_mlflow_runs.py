@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 import mlflow
 import pytest
-import requests
 
 from pipeline.cli.processes import Processes
+from pipeline.cli.services import answers
 from pipeline.errors import BadInput, Transient
 from pipeline.tracking import registry, sqlite_store
 from pipeline.tracking.config import Tracking
@@ -93,15 +93,9 @@ def guarded_server(tmp_path_factory):
     server = [sys.executable, "-m", "mlflow", "server", "--app-name", "basic-auth", "--workers", "1"]
     server += ["--host", host, "--port", port, "--backend-store-uri", f"sqlite:///{folder}/mlflow.db"]
 
-    def answers():
-        try:
-            return requests.get(f"http://{address}/health", timeout=5).ok
-        except requests.RequestException:
-            return False
-
     with Processes(folder) as processes:
         processes.start("mlflow", server, environment)
-        processes.wait_for("MLflow", answers)
+        processes.wait_for("MLflow", lambda: answers(port, "/health"))
         yield address, folder
 
 
