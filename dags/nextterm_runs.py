@@ -51,7 +51,7 @@ def night(dag_id: str, description: str, schedule: Any, weekly: bool) -> DAG:
         evaluate = StageOperator(
             task_id="evaluate", stages=["evaluate", "fit", "score"], trigger_rule="none_failed"
         )
-        register = StageOperator(task_id="register", stages=["seats", "register"])
+        register = StageOperator(task_id="register", stages=["register"])
         publish = PublishOperator(task_id="publish", stages=["tables", "publish"])
 
         embed.expand(name=extract.output) >> evaluate

@@ -60,7 +60,8 @@ def post(webhook: Connection, body: bytes) -> int:
     headers = {"Content-Type": "application/json"} | address.headers
     login = None
     if webhook.login:
-        login = (webhook.login.encode(), (webhook.password or "").encode())
+        # As bytes, since requests would encode text as Latin-1.
+        login = requests.auth.HTTPBasicAuth(webhook.login.encode(), (webhook.password or "").encode())
     elif webhook.password and webhook.host:
         headers.setdefault("Authorization", f"Bearer {webhook.password}")
     if "hmac_secret" in extras:

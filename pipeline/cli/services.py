@@ -14,13 +14,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from secrets import token_urlsafe
 
-import requests
-
 import pipeline
+from pipeline.cli.airflow_api import HOST, AirflowApi, answers
 from pipeline.cli.processes import Processes
 from pipeline.errors import BadInput
 
-HOST = "127.0.0.1"
 PASSWORDS = "simple_auth_manager_passwords.json.generated"
 NIGHTLY = "nextterm_nightly"
 
@@ -52,7 +50,7 @@ def up(options: Namespace) -> None:
         # Made here, its artifacts are plain files, which `nextterm run` can also write with no server.
         experiment = tracker.experiment
     _copy_dags(home)
-    password = _admin_password(home)
+    password = admin_password(home)
 
     airflow = f"http://{HOST}:{options.airflow_port}"
     mlflow = f"http://{HOST}:{options.mlflow_port}"
@@ -74,7 +72,7 @@ def up(options: Namespace) -> None:
         servers.wait_for("Airflow", partial(answers, options.airflow_port, "/api/v2/version"))
         servers.wait_for("MLflow", partial(answers, options.mlflow_port, "/health"))
         # Asked before the scheduler starts, which would change the answer.
-        outlook = _outlook(airflow, password)
+        outlook = _outlook(AirflowApi(airflow, password))
         start("dag-processor", "airflow", "dag-processor")
         start("scheduler", "airflow", "scheduler", "--skip-serve-logs")
 
@@ -87,45 +85,24 @@ def up(options: Namespace) -> None:
             time.sleep(1)
 
 
-def answers(port: int, path: str) -> bool:
-    """Whether a server on this machine answers at the path."""
-    try:
-        with _local_session() as session:
-            return session.get(f"http://{HOST}:{port}{path}", timeout=5).ok
-    except requests.RequestException:
-        return False
-
-
-def _outlook(airflow: str, password: str) -> str:
+def _outlook(airflow: AirflowApi) -> str:
     """A sentence on whether the nightly DAG will run now. An earlier `up` may have used today's slot."""
-    with _local_session() as session:
-        login = {"username": "admin", "password": password}
-        token = session.post(f"{airflow}/auth/token", json=login, timeout=120).json()["access_token"]
-        session.headers["Authorization"] = f"Bearer {token}"
-        address = f"{airflow}/api/v2/dags/{NIGHTLY}"
-        dag = session.get(address, timeout=120)
-        if dag.status_code == 404:
-            return "The nightly DAG runs the demo now."
-        unfinished = session.get(f"{address}/dagRuns?state=queued&state=running", timeout=120)
-    if dag.json()["is_paused"]:
+    runs_now = "The nightly DAG runs the demo now."
+    dags = {dag["dag_id"]: dag for dag in airflow.ask("dags?exclude_stale=false")["dags"]}
+    if NIGHTLY not in dags:
+        return runs_now
+    if dags[NIGHTLY]["is_paused"]:
         return f"The DAG {NIGHTLY} is paused. Unpause it in Airflow to run the demo."
-    if unfinished.json()["total_entries"]:
+    if airflow.runs(NIGHTLY, "queued", "running"):
         return "The nightly DAG goes on with the run that it had begun."
-    next_run = dag.json()["next_dagrun_run_after"]
+    next_run = dags[NIGHTLY]["next_dagrun_run_after"]
     if next_run and datetime.fromisoformat(next_run) <= datetime.now(UTC):
-        return "The nightly DAG runs the demo now."
+        return runs_now
     return f"No run is due until the next night. To run the demo now, trigger {NIGHTLY} in Airflow."
 
 
-def _local_session() -> requests.Session:
-    """One that uses no proxy."""
-    session = requests.Session()
-    session.trust_env = False
-    return session
-
-
-def _admin_password(home: Path) -> str:
-    """Made on first use. Airflow would make its own, and write it to a log."""
+def admin_password(home: Path) -> str:
+    """The password of the user admin, made on first use. Airflow would make its own, and write it to a log."""
     file = home / PASSWORDS
     if not file.exists():
         file.touch(0o600)

@@ -85,13 +85,13 @@ def test_a_night_calls_every_stage_as_of_its_local_date(runs):
     mapped = [f"{stage} --metapath {name}" for stage in ("walks", "embedding") for name in ("SAS", "SMS_2")]
     assert sorted(side_by_side) == sorted([*mapped, "transe", "similarity"])
     assert [evaluate, degrees] == ["evaluate fit score", "degrees"]
-    assert [register, publish] == ["seats register", "tables publish"]
+    assert [register, publish] == ["register", "tables publish"]
 
 
 def test_params_reach_extract_and_no_metapaths_skips_nothing_else(runs):
     assert commands(runs["backfill"]) == [
         "extract prepare --as-of 2025-01-31 --accept-shrink --model ease,major=popular --retune",
-        *("transe", "similarity", "evaluate fit score", "degrees", "seats register", "tables publish"),
+        *("transe", "similarity", "evaluate fit score", "degrees", "register", "tables publish"),
         "prune",
     ]
 

@@ -1,28 +1,22 @@
 """The services of docker/compose.yaml as plain processes: the same commands, on loopback and free ports."""
 
-import json
 import os
 import re
 import secrets
 import shlex
-import socket
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
-from urllib.request import Request, urlopen
 
 import psycopg
 import sqlalchemy as sa
 import yaml
 
+from benchmarks.dag import free_port
+
 DOCKER = Path(__file__).parents[2] / "docker"
 SERVICES = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Stack:
@@ -93,25 +87,3 @@ class Stack:
     def is_healthy(self, name):
         check, service = self.checks[name]
         return subprocess.run(check, env=self.environment(service), capture_output=True).returncode == 0
-
-
-class AirflowApi:
-    def __init__(self, url, password):
-        self.url = url
-        self.headers = {"Content-Type": "application/json"}
-        token = self._ask("/auth/token", {"username": "admin", "password": password})["access_token"]
-        self.headers["Authorization"] = f"Bearer {token}"
-
-    def __call__(self, path, body=None, method=None):
-        return self._ask(f"/api/v2/{path}", body, method)
-
-    def ended(self, dag, count):
-        """The DAG's runs, oldest first, once so many have ended."""
-        runs = self("dags/~/dagRuns?order_by=id")["dag_runs"]
-        runs = [run for run in runs if run["dag_id"] == dag and run["state"] in ("success", "failed")]
-        return runs if len(runs) >= count else None
-
-    def _ask(self, path, body, method=None):
-        data = None if body is None else json.dumps(body).encode()
-        with urlopen(Request(self.url + path, data, self.headers, method=method), timeout=120) as answer:
-            return json.load(answer)

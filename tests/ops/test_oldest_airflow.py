@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.dag import free_port
+from pipeline.cli.airflow_api import answers
 from pipeline.cli.processes import Processes
-from pipeline.cli.services import answers
 from tests.airflow_.home import ROOT, Airflow
 from tests.airflow_.webhook import SIGNED_PATH, running_webhook
-from tests.ops.stack import free_port
 
 REQUIREMENTS = Path(__file__).with_name("oldest-airflow.txt")
 PUBLISHED = {"published": True, "tables": {"course_recommendations": 20}, "alerts": []}

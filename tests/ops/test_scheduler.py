@@ -5,9 +5,10 @@ from datetime import date
 
 import pytest
 
+from pipeline.cli.airflow_api import AirflowApi
 from tests.nights import nextterm
 from tests.ops.reader import polling
-from tests.ops.stack import SERVICES, AirflowApi
+from tests.ops.stack import SERVICES
 from tests.postgres import programs
 from tests.publish.runs import read_folders, read_sql
 from tests.tiny import current_lists, lists_of, university, write_site
@@ -31,14 +32,14 @@ def airflow(stack):
         stack.start(service, **timing)
     stack.wait(*AIRFLOW)
     api = AirflowApi(stack.local("http://airflow-api:8080"), stack.variables["AIRFLOW_PASSWORD"])
-    stack.processes.wait_for("The DAGs", lambda: api("dags")["total_entries"] == 4)
+    stack.processes.wait_for("The DAGs", lambda: api.ask("dags")["total_entries"] == 4)
     yield api
     stack.processes.stop(*AIRFLOW)
 
 
 def ended(stack, airflow, dag, count):
-    stack.processes.wait_for(dag, lambda: airflow.ended(dag, count))
-    return airflow.ended(dag, count)[count - 1]
+    stack.processes.wait_for(dag, lambda: len(airflow.ended_runs(dag)) >= count)
+    return airflow.ended_runs(dag)[count - 1]
 
 
 def command(stack, *arguments):
@@ -50,7 +51,7 @@ def test_a_scheduled_and_a_manual_night_then_bad_input(stack, airflow, secrets, 
     tables = stack.root / "data/work/tables"
     sql = stack.postgres.url("nextterm")
     for dag in (CONSUMER, NIGHTLY):
-        airflow(f"dags/{dag}", {"is_paused": False}, "PATCH")
+        airflow.ask(f"dags/{dag}", "PATCH", {"is_paused": False})
     scheduled = ended(stack, airflow, NIGHTLY, 1)
     assert (scheduled["run_type"], scheduled["state"]) == ("scheduled", "success")
     assert ended(stack, airflow, CONSUMER, 1)["state"] == "success"
@@ -60,18 +61,22 @@ def test_a_scheduled_and_a_manual_night_then_bad_input(stack, airflow, secrets, 
     assert lists_of(published) == current_lists(tmp_path)
 
     with polling(lambda: read_sql(sql), lambda: read_folders(tables)) as seen:
-        airflow(f"dags/{NIGHTLY}/dagRuns", {"logical_date": None, "conf": {"as_of": first["as_of"]}})
+        airflow.ask(
+            f"dags/{NIGHTLY}/dagRuns", "POST", {"logical_date": None, "conf": {"as_of": first["as_of"]}}
+        )
         manual = ended(stack, airflow, NIGHTLY, 2)
         assert (manual["run_type"], manual["state"]) == ("manual", "success")
         assert ended(stack, airflow, CONSUMER, 2)["state"] == "success"
         second, published = read_sql(sql)
         assert (lists_of(published), second["targets"]) == (current_lists(tmp_path), first["targets"])
-        links = airflow(f"dags/{NIGHTLY}/dagRuns/{manual['dag_run_id']}/taskInstances/publish/links")
+        links = airflow.ask(f"dags/{NIGHTLY}/dagRuns/{manual['dag_run_id']}/taskInstances/publish/links")
         assert second["mlflow_run_id"] in links["extra_links"]["MLflow run"]
 
-        airflow(f"dags/{NIGHTLY}/dagRuns", {"logical_date": None, "conf": {"as_of": "2999-01-01"}})
+        airflow.ask(
+            f"dags/{NIGHTLY}/dagRuns", "POST", {"logical_date": None, "conf": {"as_of": "2999-01-01"}}
+        )
         refused = ended(stack, airflow, NIGHTLY, 3)
-        extract = airflow(f"dags/{NIGHTLY}/dagRuns/{refused['dag_run_id']}/taskInstances/extract")
+        extract = airflow.ask(f"dags/{NIGHTLY}/dagRuns/{refused['dag_run_id']}/taskInstances/extract")
         assert (extract["state"], extract["try_number"]) == ("failed", 1)
         assert "2999-01-01" in command(stack, "status").stdout
         command(stack, "rollback")

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
+from benchmarks.dag import free_port
+from pipeline.cli.airflow_api import AirflowApi
 from pipeline.cli.nights import DEMO_SETTINGS
 from pipeline.cli.services import PASSWORDS
 from tests.nights import NEXTTERM, nextterm
-from tests.ops.stack import AirflowApi, free_port
 from tests.tiny import CHEAP
 
 pytestmark = pytest.mark.ops
@@ -44,10 +45,10 @@ def test_up_runs_the_demo_on_loopback_stops_everything_and_claims_no_second_run(
         api = AirflowApi(airflow.split()[1], password)
         assert "--airflow-port" in nextterm("up", *options, status=2).stderr
         deadline = time.monotonic() + 900
-        while not api.ended("nextterm_nightly", 1):
+        while not api.ended_runs("nextterm_nightly"):
             assert time.monotonic() < deadline
             time.sleep(1)
-        [run] = api.ended("nextterm_nightly", 1)
+        [run] = api.ended_runs("nextterm_nightly")
         family = psutil.Process(up.pid).children(recursive=True)
         pids = {process.pid for process in family}
         sockets = [each for each in psutil.net_connections() if each.pid in pids and each.status == "LISTEN"]

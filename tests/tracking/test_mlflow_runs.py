@@ -9,14 +9,14 @@ from urllib.parse import quote
 import mlflow
 import pytest
 
+from benchmarks.dag import free_port
+from pipeline.cli.airflow_api import answers
 from pipeline.cli.processes import Processes
-from pipeline.cli.services import answers
 from pipeline.errors import BadInput, Transient
 from pipeline.tracking import registry, sqlite_store
 from pipeline.tracking.config import Tracking
 from pipeline.tracking.logged_model import as_default
 from pipeline.tracking.runs import Tracker
-from tests.ops.stack import free_port
 
 DAY = date(2026, 3, 1)
 PASSWORD = "correct horse/b@ttery"
