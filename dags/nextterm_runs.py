@@ -39,8 +39,8 @@ def stage(name: str, **options: Any) -> StageOperator:
 
 
 @task_group(group_id="metapath")
-def embed(name: str) -> None:
-    options = {"metapath": name, "map_index_template": "{{ task.metapath }}"}
+def embed(names: str) -> None:
+    options = {"metapath": names, "map_index_template": "{{ task.metapath }}"}
     stage("walks", **options) >> stage("embedding", **options)
 
 
@@ -51,10 +51,10 @@ def night(dag_id: str, description: str, schedule: Any, weekly: bool) -> DAG:
         evaluate = StageOperator(
             task_id="evaluate", stages=["evaluate", "fit", "score"], trigger_rule="none_failed"
         )
-        register = StageOperator(task_id="register", stages=["register"])
+        register = StageOperator(task_id="register", stages=["seats", "register"])
         publish = PublishOperator(task_id="publish", stages=["tables", "publish"])
 
-        embed.expand(name=extract.output) >> evaluate
+        embed.expand(names=extract.output) >> evaluate
         extract >> stage("transe") >> stage("similarity") >> evaluate
         evaluate >> stage("degrees") >> register >> publish
         if weekly:

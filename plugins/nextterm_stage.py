@@ -153,7 +153,7 @@ class StageOperator(CommandOperator):
 
 
 class ExtractOperator(StageOperator):
-    """Begins a night from the DAG run's params, and returns its metapaths."""
+    """Begins a night from the DAG run's params, and returns its metapaths in groups, one for each task."""
 
     def __init__(self, *, retune: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -164,7 +164,9 @@ class ExtractOperator(StageOperator):
         options["--model"] = params.model_option(context["params"])
         options["--retune"] = self.retune
         report = self.run_command(context, ["stage", *self.stages], options)
-        return list(report["metapaths"])
+        metapaths = report["metapaths"]
+        tasks = min(len(metapaths), settings.METAPATH_TASKS)
+        return [",".join(metapaths[first::tasks]) for first in range(tasks)]
 
 
 class PublishOperator(StageOperator):

@@ -102,7 +102,7 @@ def _outlook(airflow: AirflowApi) -> str:
 
 
 def admin_password(home: Path) -> str:
-    """The password of the user admin, made on first use. Airflow would make its own, and write it to a log."""
+    """The password of the user admin, made on first use. Airflow would make its own, and log it."""
     file = home / PASSWORDS
     if not file.exists():
         file.touch(0o600)

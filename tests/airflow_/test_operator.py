@@ -22,7 +22,7 @@ PLAN = {
     "night": {
         "dag": "nextterm_nightly",
         "logical_date": "2026-03-02T03:00:00+00:00",
-        "script": {"extract prepare": {"metapaths": ["SAS", "SMS_2"]}, "tables publish": PUBLISHED},
+        "script": {"extract prepare": {"metapaths": ["ACA", "SAS", "SMS_2"]}, "tables publish": PUBLISHED},
     },
     "backfill": {
         "dag": "nextterm_weekly",
@@ -82,16 +82,17 @@ def test_a_night_calls_every_stage_as_of_its_local_date(runs):
     first, *side_by_side, evaluate, degrees, register, publish = commands(runs["night"])
     assert runs["night"]["state"] == "success"
     assert first == "extract prepare --as-of 2026-03-01"
-    mapped = [f"{stage} --metapath {name}" for stage in ("walks", "embedding") for name in ("SAS", "SMS_2")]
+    groups = ("ACA,SMS_2", "SAS")
+    mapped = [f"{stage} --metapath {group}" for stage in ("walks", "embedding") for group in groups]
     assert sorted(side_by_side) == sorted([*mapped, "transe", "similarity"])
     assert [evaluate, degrees] == ["evaluate fit score", "degrees"]
-    assert [register, publish] == ["register", "tables publish"]
+    assert [register, publish] == ["seats register", "tables publish"]
 
 
 def test_params_reach_extract_and_no_metapaths_skips_nothing_else(runs):
     assert commands(runs["backfill"]) == [
         "extract prepare --as-of 2025-01-31 --accept-shrink --model ease,major=popular --retune",
-        *("transe", "similarity", "evaluate fit score", "degrees", "register", "tables publish"),
+        *("transe", "similarity", "evaluate fit score", "degrees", "seats register", "tables publish"),
         "prune",
     ]
 

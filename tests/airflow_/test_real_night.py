@@ -8,10 +8,7 @@ from pipeline.runs.run import published_run
 from pipeline.runs.workspace import Workspace
 from pipeline.settings import load
 from tests.nights import AS_OF, NEXTTERM, nextterm
-from tests.tiny import CHEAP, current_lists, write_site
-
-# Each metapath costs two tasks.
-ONE_METAPATH = CHEAP | {"when": CHEAP["when"] | {"metapaths": {"course": ["SKS"]}}}
+from tests.tiny import current_lists, write_site
 
 
 def run_dag(airflow, dag, workdir, command=NEXTTERM):
@@ -20,6 +17,7 @@ def run_dag(airflow, dag, workdir, command=NEXTTERM):
         "NEXTTERM_EXECUTABLE": str(command),
         "NEXTTERM_WORKDIR": str(workdir),
         "NEXTTERM_RETRIES": "0",
+        "NEXTTERM_METAPATH_TASKS": "1",
     }
     run = airflow.test_runs(plan, **environment)["run"]
     assert {run["state"], *(state for _, state in run["tasks"])} == {"success"}, airflow.log[-5000:]
@@ -32,7 +30,7 @@ def current_run(workdir):
 
 @pytest.fixture(scope="module")
 def night(airflow):
-    workdir = write_site(airflow.home / "work", models=ONE_METAPATH, workers=2)
+    workdir = write_site(airflow.home / "work", workers=2)
     # The real command, after noting what the cache holds as each stage starts.
     command = airflow.home / "nextterm"
     command.write_text(
@@ -45,7 +43,7 @@ def night(airflow):
 def test_the_dag_on_two_workers_publishes_the_lists_of_the_command_on_one(night, tmp_path):
     workdir, run = night
     table = "course_recommendations"
-    nextterm("run", "--workdir", write_site(tmp_path, models=ONE_METAPATH), "--as-of", AS_OF, "--workers", 1)
+    nextterm("run", "--workdir", write_site(tmp_path), "--as-of", AS_OF, "--workers", 1)
     assert current_lists(workdir) == current_lists(tmp_path)
     manifest = json.loads((workdir / "tables/current/manifest.json").read_text())
     assert run["events"][f"nextterm.{table}"] == {
@@ -66,7 +64,7 @@ def test_later_tasks_compute_no_walk_embedding_or_transe(night, airflow, step):
 
 @pytest.mark.ops
 def test_the_weekly_dag_retunes_and_prunes_and_a_refresh_follows(airflow):
-    workdir = write_site(airflow.home / "weekly", models=ONE_METAPATH)
+    workdir = write_site(airflow.home / "weekly")
     scratch = workdir / ".model-left-by-a-kill"
     scratch.mkdir()
     run_dag(airflow, "nextterm_weekly", workdir)
