@@ -17,7 +17,15 @@ SHRINK = 0.2
 """Added to the past students with a trait, so that one of them never stands for a crowd."""
 STEADY_COUNT = 30
 """A trend in a course with this many takers is half believed."""
-SHARES = ("like periods", "courses just taken", "courses just taken, with trend", "programme and stage")
+MOST_SATURATION = 1.25
+"""A limit, since those who have had a repeatable course may well take it again."""
+SHARES = (
+    "like periods",
+    "courses just taken",
+    "courses just taken, with trend",
+    "courses of two periods, with trend",
+    "programme and stage",
+)
 TOTALS = ("last like period", "last period", "last like period, with growth", "students going on")
 
 
@@ -28,14 +36,18 @@ def estimate_shares(periods: Periods) -> np.ndarray:
     fallback = np.where(np.isnan(average), _debut_share(periods), average)
 
     in_like_periods = _share(periods, counts, _fading(periods, UNLIKE, fade=0.5))
-    by_courses = _flow_shares(periods, _per_course(periods.loads))
+    just_taken = _per_course(periods.loads)
+    by_courses = _flow_shares(periods, just_taken) * _still_to_take(periods, just_taken)
+    taken_before = diags_array((periods.previous >= 0).astype(np.float64)) @ periods.loads[periods.previous]
+    in_two_periods = _per_course(periods.loads + taken_before)
+    by_two_periods = _flow_shares(periods, in_two_periods) * _still_to_take(periods, in_two_periods)
     usual = fallback * counts[-1].sum()
     lately = _share(periods, counts, _fading(periods, fade=QUICK_FADE)) * counts[-1].sum()
     trend = np.nan_to_num((lately + STEADY_COUNT) / (usual + STEADY_COUNT), nan=1)
     groups = (periods.program + 1) * len(periods) + periods.stage
     by_group = _flow_shares(periods, _one_each(groups))
 
-    shares = np.array([in_like_periods, by_courses, by_courses * trend, by_group])
+    shares = np.array([in_like_periods, by_courses, by_courses * trend, by_two_periods * trend, by_group])
     shares = np.where(np.isnan(shares), fallback, shares)
     return _ratio(shares, shares[:, periods.available].sum(axis=1, keepdims=True), otherwise=0)
 
@@ -61,17 +73,40 @@ def _flow_shares(periods: Periods, traits: csr_array) -> np.ndarray:
     return _ratio(expected, returning.sum() + entrants)
 
 
-def _returning(periods: Periods, traits: csr_array) -> np.ndarray:
-    """Periods by courses: what past students took next, weighted so that they stand for today's students.
+def _stand_ins(periods: Periods, traits: csr_array) -> np.ndarray:
+    """A weight for each earlier load, such that they have each trait as often as the last period's loads do.
 
-    `traits` is loads by traits, with rows that sum to 1. The weighted past loads have each trait as often
-    as the last period's loads do.
+    `traits` is loads by traits, with rows that sum to 1.
     """
     latest = periods.period == len(periods) - 1
     past = np.where(latest, 0, _fading(periods)[periods.period])
     stands_for = (latest @ traits) / (past @ traits + SHRINK)
-    weights = past * (traits @ stands_for)
+    return past * (traits @ stands_for)
+
+
+def _returning(periods: Periods, traits: csr_array) -> np.ndarray:
+    """Periods by courses: what the stand-ins for today's students took next."""
+    weights = _stand_ins(periods, traits)
     return periods.sums(np.where(periods.previous >= 0, weights[periods.previous], 0))
+
+
+def _still_to_take(periods: Periods, traits: csr_array) -> np.ndarray:
+    """For each course, the share of today's students who have not had it, over that of their stand-ins."""
+    stand_ins = _stand_ins(periods, traits)
+    if not stand_ins.any():
+        return np.ones(periods.loads.shape[1])
+    today = (periods.period == len(periods) - 1).astype(np.float64)
+    ratio = _ratio(_share_without(periods, today), _share_without(periods, stand_ins), otherwise=1)
+    return ratio.clip(1 / MOST_SATURATION, MOST_SATURATION)
+
+
+def _share_without(periods: Periods, weights: np.ndarray) -> np.ndarray:
+    """For each course, the weighted share of loads whose student had not had it, then or in the run-up."""
+    carried = weights.copy()
+    for period in range(len(periods) - 1, 0, -1):
+        going_on = np.flatnonzero((periods.period == period) & (periods.previous >= 0))
+        carried[periods.previous[going_on]] += carried[going_on]
+    return np.maximum(1 - carried @ periods.loads / weights.sum(), 0)
 
 
 def _entering(periods: Periods) -> np.ndarray:
