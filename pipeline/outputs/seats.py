@@ -1,7 +1,7 @@
 """What `schedules`, `course_demand` and the lists' crowding are built from. Each costly step is cached."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,15 +9,18 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from pipeline.academics.catalogue import build_catalogue, pairs
+from pipeline.academics.students import StudentBatch
 from pipeline.data.schema import Tables
+from pipeline.datasets.dataset import Dataset
 from pipeline.ids import positions
+from pipeline.kernels.eligibility import EligibilityCode
 from pipeline.outputs.results import Results
 from pipeline.parallel import Pool
 from pipeline.planning.degree_plans.needs import CRITICAL, seat_needs
 from pipeline.planning.demand.courses import Demand, estimate_demand
 from pipeline.planning.enrolments import Enrolments
-from pipeline.planning.schedules.proposal import Registration
-from pipeline.planning.schedules.sharing import Allocation, share_seats
+from pipeline.planning.schedules.proposal import propose
+from pipeline.planning.schedules.registration import Registration
 from pipeline.planning.schedules.wish_lists import WishLists, plan_bonuses, requirement_bonuses, wish_lists
 from pipeline.serving.blocks import Block
 from pipeline.serving.degree_blocks import DegreeBlock, advised_blocks
@@ -48,7 +51,7 @@ class Seats:
 
     def demand(self) -> Demand | None:
         rules = self._model.term_rules
-        grades = self._model.fitted_model.catalogue.grades
+        grades = self._model.catalogue.grades
         name = step_name("demand", self.snapshot_name, grades, rules.point_in_time, rules.term)
         kind: type[Demand | None] = Demand | None  # type: ignore[assignment]
         return self.blocks[0].model.store.keep(name, kind, lambda: estimate_demand(self._enrolments))
@@ -68,14 +71,20 @@ class Seats:
             return None
         jobs = [partial(_wish_lists, DegreeBlock(block, self.dataset_name)) for block in self.blocks]
         lists = WishLists.join(self.pool.map("wish lists", jobs))
-        lists = lists[np.flatnonzero(shown(lists.ids))]
-        listed_courses = self._model.fitted_model.catalogue.items["course"].ids
-        registration = Registration.of(self._enrolments, lists, listed_courses, load, seed)
+        students = lists.ids.filter(shown(lists.ids))
+        listed_courses = self._model.catalogue.items["course"].ids
+        registration = Registration.of(self._enrolments, students, listed_courses, load, seed)
 
-        problem = (registration.sections.timetable, registration.wishes)
-        name = step_name("schedules", *problem)
-        allocation = self.blocks[0].model.store.keep(name, Allocation, lambda: share_seats(*problem))
-        return registration.rows(allocation.sections)
+        block = self.blocks[0]
+
+        def compute() -> np.ndarray:
+            everyone = block.model.store.shared(block.dataset, Dataset).students
+            return propose(registration, lists, partial(look_further, self._model, everyone))
+
+        # The day is left out, so that a quiet night shares out nothing afresh.
+        scoring = (block.model.fitted_model, block.dataset, self._model.term_rules.rules)
+        name = step_name("schedules", registration, lists, *scoring, self._model.term_rules.top_n)
+        return registration.rows(block.model.store.keep(name, np.ndarray, compute))
 
     @cached_property
     def _model(self) -> ServingModel:
@@ -84,10 +93,22 @@ class Seats:
     @cached_property
     def _enrolments(self) -> Enrolments:
         """In tonight's catalogue, since the champion's lacks the courses that were added after its fit."""
-        grades = self._model.fitted_model.catalogue.grades
+        grades = self._model.catalogue.grades
         catalogue = build_catalogue(self.snapshot, grades, economic_bands=False)
         rules = self._model.term_rules
         return Enrolments.read(self.snapshot, catalogue, rules.point_in_time, rules.term)
+
+
+def look_further(
+    model: ServingModel, everyone: StudentBatch, students: pa.Array, filled: np.ndarray, bonuses: csr_array
+) -> WishLists:
+    """Wish lists for some students, from the model's candidates among the courses that have not filled."""
+    batch = everyone[positions(students, everyone.ids)]
+    rules = model.term_rules.rules
+    closed = np.where(filled & (rules.closed <= 0), np.int8(EligibilityCode.FULL), rules.closed)
+    term_rules = replace(model.term_rules, rules=replace(rules, closed=closed))
+    candidates = ServingModel(model.fitted_model, term_rules).candidates(batch)
+    return wish_lists(batch, candidates, rules, bonuses)
 
 
 def _wish_lists(degree_block: DegreeBlock) -> WishLists:
@@ -105,9 +126,9 @@ def _bonuses(degree_block: DegreeBlock) -> csr_array:
     block = degree_block.block
     model = block.model.load()
     if model.term_rules.degrees is None:
-        declared = block.batch().declared.matrix(len(model.fitted_model.catalogue.items["major"]))
-        return requirement_bonuses(declared @ model.fitted_model.catalogue.requirements, block.candidates())
+        declared = block.batch().declared.matrix(len(model.catalogue.items["major"]))
+        return requirement_bonuses(declared @ model.catalogue.requirements, block.candidates())
     needs = seat_needs(degree_block.planner, degree_block.advice())
     ids = degree_block.planner.catalogue.items["course"].ids
-    same_course = pairs(ids, ids, ids, model.fitted_model.catalogue.items["course"].ids)
+    same_course = pairs(ids, ids, ids, model.catalogue.items["course"].ids)
     return plan_bonuses(needs) @ same_course

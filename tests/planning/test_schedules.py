@@ -1,11 +1,14 @@
 """Schedules for small sources, as an adviser would read them."""
 
+from functools import partial
+
 import numpy as np
 from scipy.sparse import csr_array
 
+from pipeline.outputs.seats import look_further
 from pipeline.planning.enrolments import Enrolments
-from pipeline.planning.schedules.proposal import Registration
-from pipeline.planning.schedules.sharing import share_seats
+from pipeline.planning.schedules.proposal import propose
+from pipeline.planning.schedules.registration import Registration
 from pipeline.planning.schedules.wish_lists import CRITICAL, REQUIRED, wish_lists
 from tests.worlds import TERM_ROWS, World, table_rows, took
 
@@ -40,8 +43,8 @@ def schedules(offerings, students, booked=(), bonuses=(), load=15, seed=0, **tab
         extra[names.index(student), world.items().index(course)] = bonus
     lists = wish_lists(batch, model.candidates(batch), model.term_rules.rules, csr_array(extra))
     enrolments = Enrolments.read(world.tables, world.data.catalogue, world.encoded.point_in_time, "coming")
-    registration = Registration.of(enrolments, lists, enrolments.course_ids, load, seed)
-    held = share_seats(registration.sections.timetable, registration.wishes).sections
+    registration = Registration.of(enrolments, lists.ids, enrolments.course_ids, load, seed)
+    held = propose(registration, lists, partial(look_further, model, world.data.students))
     found = {name: set() for name in names}
     for row in registration.rows(held).to_pylist():
         found[row["student_id"]].add(f"{row['course_id']}-{row['section_id']}")
@@ -108,6 +111,15 @@ def test_everyone_gets_one_course_before_anyone_gets_two():
     bonuses = [("s0", course, REQUIRED) for course in "ABC"]
     found = schedules([section(course, seats=2) for course in "ABC"], students, bonuses=bonuses)
     assert [len(sections) for sections in found.values()] == [1] * 6
+
+
+def test_when_the_candidates_fill_the_next_best_courses_are_used():
+    offerings = [section(f"C{number:03}", seats=1) for number in range(170)]
+    found = schedules(offerings, [f"s{number}" for number in range(12)])
+    assert [len(sections) for sections in found.values()] == [5] * 12
+    assert set().union(*found.values()) == {f"C{number:03}-1" for number in range(60)}
+    found = schedules(offerings, [f"s{number}" for number in range(170)], load=3)
+    assert [len(sections) for sections in found.values()] == [1] * 170
 
 
 def test_the_order_of_ids_gives_no_advantage():

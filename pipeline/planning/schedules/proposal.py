@@ -1,97 +1,86 @@
-"""From the students' wish lists and a snapshot to the rows of their schedules."""
+"""Everyone's schedule: from their wish lists first, and then from further down the model's order."""
 
-import logging
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from scipy.sparse import csr_array
 
-from pipeline.academics.catalogue import column_for, numbers_in
-from pipeline.academics.degrees.compiling import course_credits
-from pipeline.data.schema import table_of
-from pipeline.ids import draw, keys, positions
-from pipeline.kernels.schedules import Wishes
-from pipeline.planning.enrolments import Enrolments
-from pipeline.planning.schedules.sections import Sections, build_sections
-from pipeline.planning.schedules.wish_lists import FIRST_COURSE, WishLists
+from pipeline.ids import positions
+from pipeline.kernels.products import owners, sparse
+from pipeline.kernels.schedules import Timetable, Wishes
+from pipeline.planning.schedules.registration import Registration
+from pipeline.planning.schedules.sharing import share_seats
+from pipeline.planning.schedules.wish_lists import PLANNED, WishLists
+from pipeline.ranking.student_rows import at_items
 
-log = logging.getLogger(__name__)
+TRIES_TO_FILL = 3
+"""For students with room for another course. Those with nothing are tried for as long as that helps."""
 
-
-@dataclass(frozen=True)
-class Registration:
-    """The target term's sections, and the students who ask for seats in them, in an order drawn by lot."""
-
-    students: pa.Array
-    courses: pa.Array
-    sections: Sections
-    wishes: Wishes
-
-    @classmethod
-    def of(
-        cls,
-        enrolments: Enrolments,
-        lists: WishLists,
-        listed_courses: pa.Array,
-        default_load: float,
-        seed: int,
-    ) -> "Registration":
-        """The lists hold positions in `listed_courses`, the catalogue of a model that may be older."""
-        tables = enrolments.tables
-        term = enrolments.term
-        # Drawn anew for each term, so that nobody loses every tie for four years.
-        lists = lists[np.argsort(draw(keys(lists.ids), f"seats-{term}-{seed}"))]
-        courses = enrolments.course_ids
-        credits = course_credits(enrolments.catalogue)
-        sections = build_sections(tables["offerings"], term, courses, credits)
-
-        booked = enrolments.rows.filter(enrolments.booked)
-        booked = booked.filter(pc.is_in(booked["student_id"], value_set=lists.ids))
-        student = positions(booked["student_id"], lists.ids)
-        course = positions(booked["course_id"], courses)
-        own_credits = numbers_in(booked["credits"], np.float64)
-        row_credits = np.where(np.isnan(own_credits), credits[course], own_credits)
-        loads = numbers_in(
-            column_for(table_of(tables, "students"), "student_id", lists.ids, "load"), np.float64
-        )
-        loads = np.where(np.isnan(loads), default_load, loads)
-        if np.median(credits) > default_load and (loads == default_load).any():
-            log.warning(
-                "Most courses have more hours than planning.load, and so fit in no schedule. Raise it."
-            )
-
-        position_now = np.append(positions(listed_courses, courses), np.int32(-1))
-        used_places = slice(np.flatnonzero((lists.courses >= 0).any(axis=0)).max(initial=0) + 1)
-        wishes = Wishes(
-            courses=position_now[lists.courses[:, used_places]],
-            values=lists.values[:, used_places].astype(np.float64),
-            needs=lists.needs[:, used_places].copy(),
-            bars=lists.bars[:, used_places].copy(),
-            room=loads - _booked_credits(len(lists), student, course, row_credits),
-            busy=sections.booked_times(len(lists), student, course, booked["section_id"].combine_chunks()),
-            floor=np.where(np.bincount(student, minlength=len(lists)) > 0, 0, FIRST_COURSE),
-        )
-        return cls(lists.ids, courses, sections, wishes)
-
-    def rows(self, held: np.ndarray) -> pa.Table:
-        """From `Allocation.sections`."""
-        student, slot = np.nonzero(held >= 0)
-        section = held[student, slot]
-        return pa.table(
-            {
-                "student_id": self.students.take(student),
-                "course_id": self.courses.take(self.sections.courses[section]),
-                "section_id": self.sections.ids.take(section),
-                "component": self.sections.components.take(section).fill_null(""),
-            }
-        )
+LookFurther = Callable[[pa.Array, np.ndarray, csr_array], WishLists]
+"""Given students, the courses that have filled, and bonuses: wish lists with candidates among the others."""
 
 
-def _booked_credits(
-    students: int, student: np.ndarray, course: np.ndarray, credits: np.ndarray
-) -> np.ndarray:
-    """A course counts once, however many of its sections are booked."""
-    rows = pa.table({"student": student, "course": course, "credits": credits})
-    courses = rows.group_by(["student", "course"]).aggregate([("credits", "max")])
-    return np.bincount(courses["student"].to_numpy(), courses["credits_max"].to_numpy(), students)
+def propose(registration: Registration, lists: WishLists, look_further: LookFurther) -> np.ndarray:
+    """The registration's students by slots: their sections, padded with -1."""
+    timetable = registration.sections.timetable
+    students = np.arange(len(registration.students))
+    lists = lists[positions(registration.students, lists.ids)]
+    wishes = registration.wishes(students, lists)
+    held = share_seats(timetable, wishes).sections
+
+    tries = 0
+    while True:
+        tries += 1
+        taken = _taken(registration, held[students])
+        has_nothing = (held[students, 0] < 0) & (wishes.floor > 0) & (wishes.room > 0)
+        has_room = wishes.room - taken @ timetable.credits >= np.median(timetable.credits)
+        wanting = np.flatnonzero(has_nothing | (has_room & (tries <= TRIES_TO_FILL)))
+        is_open = _has_seats(_with_seats_left(timetable, held))
+        if not len(wanting) or not is_open.any():
+            return held
+
+        bonuses = _worth_keeping(lists, wishes, taken, len(registration.listed))[wanting]
+        students = students[wanting]
+        filled = ~np.append(is_open, False)[registration.listed]
+        lists = look_further(registration.students.take(students), filled, bonuses)
+        wishes = registration.wishes(students, lists)
+        others = np.delete(held, students, axis=0)
+        again = share_seats(_with_seats_left(timetable, others), wishes).sections
+        if _fullness(registration, again) <= _fullness(registration, held[students]):
+            return held
+        held[students] = again
+
+
+def _taken(registration: Registration, held: np.ndarray) -> csr_array:
+    """Students by courses."""
+    student, slot = np.nonzero(held >= 0)
+    course = registration.sections.courses[held[student, slot]]
+    return sparse(student, course, (len(held), len(registration.courses)))
+
+
+def _fullness(registration: Registration, held: np.ndarray) -> tuple[int, float]:
+    """How many students have a course, and their credits."""
+    credits = _taken(registration, held) @ registration.sections.timetable.credits
+    return int((held[:, 0] >= 0).sum()), float(credits.sum())
+
+
+def _with_seats_left(timetable: Timetable, held: np.ndarray) -> Timetable:
+    filled = np.bincount(held[held >= 0], minlength=len(timetable.seats))
+    return timetable._replace(seats=timetable.seats - filled)
+
+
+def _has_seats(timetable: Timetable) -> np.ndarray:
+    """For each course, whether it is offered and every component has a seat."""
+    courses = len(timetable.credits)
+    full = np.bincount(owners(timetable.sections), timetable.seats) == 0
+    has_full_component = np.bincount(owners(timetable.components), full, courses) > 0
+    return (np.diff(timetable.components) > 0) & ~has_full_component
+
+
+def _worth_keeping(lists: WishLists, wishes: Wishes, taken: csr_array, courses: int) -> csr_array:
+    """As bonuses: the courses that students hold or need, each worth more than any further candidate."""
+    needed = (wishes.courses >= 0) & (wishes.values > PLANNED)
+    student, place = np.nonzero(needed | (at_items(taken, wishes.courses) > 0))
+    values = np.maximum(wishes.values[student, place], PLANNED)
+    return csr_array((values, (student, lists.courses[student, place])), shape=(len(lists), courses))

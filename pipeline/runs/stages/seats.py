@@ -41,6 +41,6 @@ def seats(run: Run) -> None:
 
 def _with_crowding(run: Run, fit: Fit, demand: Demand) -> Fit:
     model = run.model(fit).load()
-    chances = demand.seat_chances(model.fitted_model.catalogue.items["course"].ids)
+    chances = demand.seat_chances(model.catalogue.items["course"].ids)
     term_rules = run.workspace.store.add("term-rules", replace(model.term_rules, seat_chances=chances))
     return fit.model_copy(update={"term_rules": term_rules})
