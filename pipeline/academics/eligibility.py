@@ -48,9 +48,6 @@ class Eligibility:
             self._bar_own(batch, codes)
         return codes
 
-    def standing(self, batch: StudentBatch) -> np.ndarray:
-        return self.codes(batch)
-
     def conditions(self, batch: StudentBatch, codes: np.ndarray, items: np.ndarray) -> Conditions:
         """What goes with each listed item. `items` is students by places, and -1 pads it."""
         if self.target != "course" or self.course_rules is None:

@@ -10,7 +10,7 @@ from pipeline.academics.facts import Facts
 from pipeline.academics.grades import Grades
 from pipeline.ids import distinct, positions
 from pipeline.kernels.prerequisites import NO_MARK
-from pipeline.kernels.products import offsets, owners
+from pipeline.kernels.products import offsets
 
 ANY_SCORE = float(np.finfo(np.float32).min)
 
@@ -33,22 +33,6 @@ class Prerequisites:
     """A position in `tests`; -1 for a course."""
     min_score: np.ndarray
     tests: pa.Array
-
-    def keeping(self, course: int, group: int) -> "Prerequisites":
-        owner = owners(self.groups)
-        kept = (owner != course) | (np.arange(len(owner)) == group)
-        at = np.flatnonzero(kept[owners(self.options)])
-        return Prerequisites(
-            offsets(kept)[self.groups],
-            offsets(np.diff(self.options)[kept]),
-            self.required[at],
-            self.min_mark[at],
-            self.min_grade.take(at),
-            self.concurrent[at],
-            self.test[at],
-            self.min_score[at],
-            self.tests,
-        )
 
     def scores(self, test_scores: Facts) -> np.ndarray:
         """Students by `tests`: each best score, or minus infinity."""

@@ -45,12 +45,8 @@ def exclusions(tables: Tables, ids: pa.Array, point_in_time: PointInTime) -> Exc
     )
 
 
-def owed_a_list(tables: Tables, ids: pa.Array, point_in_time: PointInTime | None = None) -> np.ndarray:
+def owed_a_list(tables: Tables, ids: pa.Array, point_in_time: PointInTime) -> np.ndarray:
     """The positions in `ids` of the students who get lists."""
-    if point_in_time is None:
-        students = table_of(tables, "students")
-        active, declined = (column_for(students, "student_id", ids, flag) for flag in ("active", "opt_out"))
-        return np.flatnonzero(np.asarray(active.fill_null(True)) & ~np.asarray(declined.fill_null(False)))
     flags = list(exclusions(tables, ids, point_in_time).in_words().values())
     return np.flatnonzero(~np.any(flags, axis=0))
 

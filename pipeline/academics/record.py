@@ -10,7 +10,6 @@ from pipeline.academics.catalogue import Catalogue, column_for, numbers_in
 from pipeline.academics.facts import Facts
 from pipeline.academics.history import History, State
 from pipeline.academics.point_in_time import PointInTime
-from pipeline.academics.recipients import owed_a_list as owed_a_list
 from pipeline.academics.students import StudentBatch, override_key
 from pipeline.academics.term_sizes import YEAR
 from pipeline.data.schema import INTERACTIONS, TARGETS, Tables, conform, table_of
