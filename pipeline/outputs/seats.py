@@ -44,7 +44,7 @@ class Seats:
         return cls(
             results.snapshot,
             results.manifest.snapshot,
-            results.dataset.key,
+            results.dataset.dataset,
             results.blocks["course"],
             results.pool,
         )
