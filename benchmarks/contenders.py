@@ -33,22 +33,39 @@ class Outsider:
         given = self.training_set.choices.rating
         return self.predict(batch.position).clip(np.nanmin(given), np.nanmax(given))
 
-    def top(self, batch: StudentBatch, standing: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    def top(self, batch: StudentBatch, barred: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
         scores = self.predict(batch.position) + 1e-8 * self.training_set.popularity.overall
-        return top_k(np.ascontiguousarray(scores, np.float32), n, standing)
+        return top_k(np.ascontiguousarray(scores, np.float32), n, barred)
 
 
-def ours(model: str, **changes: Any) -> Callable[[TrainingSet], Recommender]:
+@dataclass(frozen=True)
+class Ours:
+    """Marks a fit that learns, as a published model does, nothing from items that few students chose."""
+
+    fit: Callable[[TrainingSet], Recommender]
+
+    def __call__(self, training_set: TrainingSet) -> Recommender:
+        return self.fit(training_set)
+
+
+def ours(model: str, **changes: Any) -> Ours:
     """As a night fits it, tuning included."""
-    return Recipe.of(model, ModelSettings.model_validate({model: changes})).fit
+    return Ours(Recipe.of(model, ModelSettings.model_validate({model: changes})).fit)
+
+
+def fitted(fit: Callable[[TrainingSet], Any], holdout: Holdout) -> Any:
+    """A peer learns from every row, so the price of our privacy rule counts against us."""
+    return fit(holdout.training_set if isinstance(fit, Ours) else holdout.training_set.with_rare_items())
 
 
 def choose(grid: Mapping[str, Sequence[Any]], quality: Callable[..., float]) -> dict[str, Any]:
     """From the middle of the grid, try every value of one setting at a time, until nothing improves."""
-    best, tried = {name: values[len(values) // 2] for name, values in grid.items()}, {}
+    best = {name: values[len(values) // 2] for name, values in grid.items()}
+    tried = {}
 
     def known(settings: dict[str, Any]) -> float:
-        if (key := tuple(settings.values())) not in tried:
+        key = tuple(settings.values())
+        if key not in tried:
             tried[key] = quality(**settings)
         return tried[key]
 
@@ -72,29 +89,31 @@ def tuning(
     return training_set.once(search, "peer", fit.__name__)
 
 
-def ndcg(trials: list[Holdout], fit: Fit, k: int = 10) -> np.ndarray:
+def ndcg(holdouts: list[Holdout], fit: Fit, k: int = 10) -> np.ndarray:
     """For each student of each split in turn."""
     found = [
-        ranking_metrics(holdout.lists(fit(holdout.training_set), k), holdout.held.rows())
-        for holdout in trials
+        ranking_metrics(holdout.lists(fitted(fit, holdout), k), holdout.held.rows()) for holdout in holdouts
     ]
     return np.hstack(found)[NDCG]
 
 
-def errors(trials: list[Holdout], fit: Callable[[TrainingSet], Any]) -> dict[str, float]:
+def errors(holdouts: list[Holdout], fit: Callable[[TrainingSet], Any]) -> dict[str, float]:
     """RMSE and MAE, as means over the splits."""
-    totals = [measure(holdout, fit(holdout.training_set), 10).totals for holdout in trials]
+    totals = [measure(holdout, fitted(fit, holdout), 10).totals for holdout in holdouts]
     return {name: float(np.mean([found[name] for found in totals])) for name in ("rmse", "mae")}
 
 
 def against_best(
-    name: str, trials: list[Holdout], mine: Fit, peers: Mapping[str, Fit], k: int = 10, **notes: Any
+    name: str, holdouts: list[Holdout], mine: Fit, peers: Mapping[str, Fit], k: int = 10, **notes: Any
 ) -> Row:
     """Our NDCG over the best peer's, with a 95% interval from resampling students."""
-    own, theirs = ndcg(trials, mine, k), {peer: ndcg(trials, fit, k) for peer, fit in peers.items()}
+    own = ndcg(holdouts, mine, k)
+    theirs = {peer: ndcg(holdouts, fit, k) for peer, fit in peers.items()}
     means = {peer: float(values.mean()) for peer, values in theirs.items()}
     best = max(means, key=lambda peer: means[peer])
-    student = np.unique(np.concatenate([holdout.students.key for holdout in trials]), return_inverse=True)[1]
+    student = np.unique(np.concatenate([holdout.students.key for holdout in holdouts]), return_inverse=True)[
+        1
+    ]
     interval = bootstrap(np.bincount(student, own)[None], np.bincount(student, theirs[best]), 0).ravel()
     notes |= {"peers": means, "students": int(student.max()) + 1}
     notes["ratio_interval"] = interval.tolist() if np.isfinite(interval).all() else None

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.bench import SYNTHETIC, Bench, held_out, log
-from benchmarks.contenders import errors, ours
+from benchmarks.contenders import Ours, errors, fitted, ours
 from benchmarks.papers.embeddings import EMBEDDINGS, Embed, spaces
 from benchmarks.papers.recommenders import FOR_RANKING, FOR_RATINGS
+from benchmarks.papers.vectors import ALL_NODES
 from benchmarks.rows import Row, higher, lower
 from benchmarks.speed.embedding import CONFIG, under_when
 from pipeline.models.training_set import Holdout, TrainingSet
@@ -20,11 +21,11 @@ Field = Mapping[str, Callable[[TrainingSet], Any]]
 
 
 def papers_electives(bench: Bench) -> list[Row]:
-    return _contest("ranked-electives", bench.trials("ranked-electives", "kfold", "major"), True)
+    return _comparisons("ranked-electives", bench.trials("ranked-electives", "kfold", "major"), True)
 
 
 def papers_xuetangx(bench: Bench) -> list[Row]:
-    return _contest("xuetangx-10k", bench.trials("xuetangx-10k", "kfold")[:1], False)
+    return _comparisons("xuetangx-10k", bench.trials("xuetangx-10k", "kfold")[:1], False)
 
 
 def papers_yelp(bench: Bench) -> list[Row]:
@@ -35,14 +36,15 @@ def papers_yelp(bench: Bench) -> list[Row]:
 
 def papers_activities(bench: Bench) -> list[Row]:
     holdout = held_out(bench.training_set(bench.dataset(SYNTHETIC, 3000), "activity"), "fold0")
-    return _contest(f"{SYNTHETIC} activities", [holdout], False)
+    return _comparisons(f"{SYNTHETIC} activities", [holdout], False)
 
 
-def _contest(data: str, trials: list[Holdout], graded: bool) -> list[Row]:
+def _comparisons(data: str, holdouts: list[Holdout], graded: bool) -> list[Row]:
     """Embeddings all meet the same untuned predictor. Among recommenders, every side is tuned."""
-    swapped = {f"WHEN on {name}": partial(_under_when, embed) for name, embed in EMBEDDINGS.items()}
-    rows = _rows(data, trials, graded, ours("when", tune={}), swapped)
-    return rows + _rows(data, trials, graded, ours("when"), FOR_RATINGS if graded else FOR_RANKING)
+    swapped = {f"WHEN on {name}": Ours(partial(_under_when, embed)) for name, embed in EMBEDDINGS.items()}
+    swapped["WHEN on all-node walks"] = ours("when", tune={}, **ALL_NODES)
+    rows = _rows(data, holdouts, graded, ours("when", tune={}), swapped)
+    return rows + _rows(data, holdouts, graded, ours("when"), FOR_RATINGS if graded else FOR_RANKING)
 
 
 def _under_when(embed: Embed, training_set: TrainingSet) -> When:
@@ -51,25 +53,27 @@ def _under_when(embed: Embed, training_set: TrainingSet) -> When:
 
 
 def _rows(
-    data: str, trials: list[Holdout], graded: bool, mine: Callable[[TrainingSet], Any], field: Field
+    data: str, holdouts: list[Holdout], graded: bool, mine: Callable[[TrainingSet], Any], field: Field
 ) -> list[Row]:
-    measure_split, compare, metric, unit = (
-        (errors, lower, "rmse", "RMSE") if graded else (_ranking, higher, "ndcg", "NDCG@10")
-    )
-    own, rows = measure_split(trials, mine), []
+    measure = errors if graded else _ranking
+    compare = lower if graded else higher
+    metric = "rmse" if graded else "ndcg"
+    unit = "RMSE" if graded else "NDCG@10"
+    own = measure(holdouts, mine)
+    rows = []
     for name, fit in field.items():
         log.info("Fitting %s on %s.", name, data)
-        theirs = measure_split(trials, fit)
-        notes = {"data": data, "folds": len(trials), "metrics": {"ours": own, "peer": theirs}}
+        theirs = measure(holdouts, fit)
+        notes = {"data": data, "folds": len(holdouts), "metrics": {"ours": own, "peer": theirs}}
         rows.append(compare(f"papers/{data}/{name}", own[metric], theirs[metric], name, unit, **notes))
     return rows
 
 
-def _ranking(trials: list[Holdout], fit: Callable[[TrainingSet], Any]) -> dict[str, float]:
+def _ranking(holdouts: list[Holdout], fit: Callable[[TrainingSet], Any]) -> dict[str, float]:
     found = np.hstack(
         [
-            ranking_metrics(holdout.lists(fit(holdout.training_set), 10), holdout.held.rows())
-            for holdout in trials
+            ranking_metrics(holdout.lists(fitted(fit, holdout), 10), holdout.held.rows())
+            for holdout in holdouts
         ]
     )
     return dict(zip(RANKING, found.mean(axis=1).tolist(), strict=True))

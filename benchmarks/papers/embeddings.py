@@ -116,6 +116,11 @@ def sdne(graph: csr_array, dimension: int, alpha: float = 0.05, beta: float = 10
     return encode(graph).detach().numpy()
 
 
+def random_vectors(graph: csr_array, dimension: int) -> np.ndarray:
+    """What an embedding that had learned nothing would give."""
+    return np.random.default_rng(0).standard_normal((graph.shape[0], dimension), np.float32)
+
+
 def _edges(graph: csr_array) -> Tensor:
     return torch.from_numpy(np.column_stack(graph.nonzero())).long()
 
@@ -142,5 +147,6 @@ EMBEDDINGS: dict[str, Embed] = {
     "node2vec": partial(node2vec, p=4, q=1),
     "LINE": line,
     "SDNE": sdne,
+    "random vectors": random_vectors,
 }
 """The network has almost no triangles, so only the ratio of p to q matters: here, walks seldom turn back."""

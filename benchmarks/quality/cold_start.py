@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 from functools import partial
+from statistics import mean
+from typing import Any
 
 import numpy as np
+from scipy import stats
 from scipy.sparse import csr_array, hstack
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.preprocessing import normalize
 
-from benchmarks.bench import DEFAULTS, Bench
-from benchmarks.contenders import Outsider, against_best, choose, ours
-from benchmarks.rows import Row
+from benchmarks.bench import DEFAULTS, Bench, held_out
+from benchmarks.contenders import Fit, Outsider, against_best, choose, ndcg, ours
+from benchmarks.quality import peers
+from benchmarks.rows import Row, higher
 from pipeline.academics.eligibility import Eligibility
 from pipeline.datasets.splits import FOLDS
 from pipeline.ids import draw, keys
@@ -18,6 +22,9 @@ from pipeline.kernels.eligibility import EligibilityCode
 from pipeline.models.training_set import TUNING_STUDENTS, Holdout, TrainingSet
 
 NEW_SHARE = 0.15
+OPENING_SHARE = 0.1
+DRAWS = ("new", "new1", "new2")
+TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CONTENT_GRID: dict[str, list[float]] = {
     "title_share": [0, 0.25, 0.5, 0.75, 1],
     "longest_gram": [2, 3, 4],
@@ -27,14 +34,51 @@ CONTENT_GRID: dict[str, list[float]] = {
 
 
 def new_courses(bench: Bench) -> list[Row]:
-    holdout = with_new_courses(bench.training_set(bench.dataset("xuetangx")), "new").among(
-        DEFAULTS.evaluation.students
-    )
-    inner = with_new_courses(holdout.training_set, "new-inner").among(TUNING_STUDENTS)
-    settings = choose(CONTENT_GRID, lambda **values: inner.ndcg(content_knn(inner.training_set, **values)))
-    field = {"tf-idf content kNN": partial(content_knn, **settings)}
-    notes = {"data": "xuetangx", "target": 1.35, "peer_settings": settings}
-    return [against_best("new_courses", [holdout], ours("blend"), field, 10, **notes)]
+    return [_over_draws(bench, "new_courses", "xuetangx", ours("blend"))]
+
+
+def new_courses_coco(bench: Bench) -> list[Row]:
+    return [_over_draws(bench, "new_courses_coco", "coco", ours("blend"))]
+
+
+def new_courses_text(bench: Bench) -> list[Row]:
+    """It needs the `text` extra, and downloads the model."""
+    blend = ours("blend", text_model=TEXT_MODEL)
+    return [_over_draws(bench, f"new_courses_text/{data}", data, blend) for data in ("xuetangx", "coco")]
+
+
+def mixed_courses(bench: Bench) -> list[Row]:
+    """The next course, in one list with courses that open at that step."""
+    holdout = with_courses_opening(held_out(bench.training_set(bench.dataset("xuetangx-10k")), "next"))
+    field: dict[str, Fit] = {"EASE": peers.ease, "transitions": peers.transitions}
+    is_new = holdout.training_set.popularity.counts == 0
+    lists = holdout.lists(ours("blend")(holdout.training_set), 10)
+    shares = {"listed": float(is_new[lists].mean()), "chosen": float(is_new[holdout.held.item].mean())}
+    return [
+        against_best("mixed_courses", [holdout], ours("blend"), field, data="xuetangx-10k", new_share=shares)
+    ]
+
+
+def _over_draws(bench: Bench, name: str, data: str, blend: Fit) -> Row:
+    """The mean over draws of the new courses. Its interval is Student's, over the draws."""
+    whole = bench.training_set(bench.dataset(data))
+    settings = bench.once(lambda: _tuned_content_knn(whole), "content kNN", data)
+    own = []
+    peer = []
+    for salt in DRAWS[: bench.repeats(len(DRAWS))]:
+        holdout = with_new_courses(whole, salt).among(DEFAULTS.evaluation.students)
+        own.append(float(ndcg([holdout], blend).mean()))
+        peer.append(float(ndcg([holdout], partial(content_knn, **settings)).mean()))
+    ratios = np.divide(own, peer)
+    interval = list(stats.ttest_1samp(ratios, 1).confidence_interval()) if len(ratios) > 1 else None
+    notes = {"data": data, "draws": {"ours": own, "peer": peer}, "ratio_interval": interval}
+    return higher(name, mean(own), mean(peer), "tf-idf content kNN", peer_settings=settings, **notes)
+
+
+def _tuned_content_knn(whole: TrainingSet) -> dict[str, Any]:
+    first_draw = with_new_courses(whole, DRAWS[0]).training_set
+    inner = with_new_courses(first_draw, "new-inner").among(TUNING_STUDENTS)
+    return choose(CONTENT_GRID, lambda **values: float(ndcg([inner], partial(content_knn, **values)).mean()))
 
 
 def new_students(bench: Bench) -> list[Row]:
@@ -56,6 +100,17 @@ def with_new_courses(training_set: TrainingSet, salt: str) -> Holdout:
     return _hiding(training_set, new[training_set.data.students.histories["course"].item], closed, salt)
 
 
+def with_courses_opening(holdout: Holdout) -> Holdout:
+    """A tenth of the courses open at the hidden step. Another tenth opened the step before, as at a
+    university that adds courses each term, where a model can see how new courses fare."""
+    training_set = holdout.training_set
+    history = training_set.data.students.histories["course"]
+    drawn = draw(keys(training_set.catalogue_items.ids), "opening")[history.item]
+    too_early = (drawn < OPENING_SHARE) | ((drawn < 2 * OPENING_SHARE) & (history.age > 0))
+    rest = _hiding(training_set, too_early, holdout.rules.closed, "opening").training_set
+    return replace(holdout, training_set=rest, students=rest.records[holdout.students.position])
+
+
 def with_new_students(training_set: TrainingSet, fold: int) -> Holdout:
     """Every choice of a hashed fifth of the students is hidden."""
     new = (draw(training_set.students.key, "new") * FOLDS).astype(int) == fold
@@ -64,7 +119,7 @@ def with_new_students(training_set: TrainingSet, fold: int) -> Holdout:
 
 
 def _hiding(training_set: TrainingSet, hidden: np.ndarray, closed: np.ndarray, name: str) -> Holdout:
-    """What is left is a whole dataset, as a night would meet it, with lessons of its own."""
+    """What is left is a whole dataset, as a night would meet it, tuned on its own."""
     history = training_set.data.students.histories[training_set.target]
     left = replace(
         training_set.data,
@@ -73,7 +128,7 @@ def _hiding(training_set: TrainingSet, hidden: np.ndarray, closed: np.ndarray, n
     context = replace(training_set.context, tuning_key=f"{training_set.context.tuning_key}-{name}")
     training = TrainingSet(left, training_set.target, context, training_set.configs)
     return Holdout(
-        training, training.students, history.where(hidden).choices, Eligibility(training_set.target, closed)
+        training, training.records, history.where(hidden).choices, Eligibility(training_set.target, closed)
     )
 
 
@@ -81,7 +136,8 @@ def content_knn(
     training_set: TrainingSet, title_share: float, longest_gram: int, neighbours: int, power: float
 ) -> Outsider:
     """Cosines of tf-idf over the title's character n-grams and over facts such as instructors."""
-    items, matrix = training_set.data.catalogue.items["course"], training_set.matrix
+    items = training_set.catalogue_items
+    matrix = training_set.matrix
     titles = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, longest_gram), sublinear_tf=True)
     parts = [
         titles.fit_transform(items.titles.fill_null("").to_pylist()) * title_share**0.5,
@@ -97,7 +153,8 @@ def content_knn(
 
 def popular_in_programme(training_set: TrainingSet) -> Outsider:
     """Plain counts, with ties broken by the counts over all programmes."""
-    programme, choices = training_set.data.students.program + 1, training_set.choices
+    programme = training_set.data.students.program + 1
+    choices = training_set.choices
     cells = programme[choices.student], choices.item
     counts = csr_array(
         (np.ones(len(choices.item)), cells), shape=(programme.max() + 1, training_set.items)

@@ -1,8 +1,9 @@
 """The two papers' methods against their natural baselines, and beside their literal forms."""
 
 from benchmarks.bench import Bench
-from benchmarks.contenders import Fit, against_best, errors, ndcg, ours
+from benchmarks.contenders import Fit, Ours, against_best, errors, ndcg, ours
 from benchmarks.papers.recommenders import biases_only
+from benchmarks.papers.vectors import ALL_NODES
 from benchmarks.quality import peers
 from benchmarks.rows import Row, lower
 from pipeline.models.base import Recommender
@@ -11,12 +12,7 @@ from pipeline.models.training_set import TrainingSet
 
 DATA = "xuetangx-10k"
 LITERAL_FKGCF = {"alpha": 0.6, "neighbours": 30, "rescale": False, "transe": {"dimension": 100}}
-LITERAL_WHEN = {
-    "walks": {"all_nodes": True, "per_node": 5, "length": 20},
-    "skipgram": {"window": 5, "negatives": 5, "learning_rate": 0.025},
-    "tune": {},
-}
-"""Every node is a token, under word2vec's usual settings."""
+LITERAL_WHEN = ALL_NODES | {"tune": {}}
 HEREC_PAPER = {"rmse": 1.1117, "mae": 0.8475}
 MOST_RMSE = 1.02
 
@@ -27,7 +23,7 @@ def kfold_fkgcf(bench: Bench) -> list[Row]:
         assert isinstance(config, FkgcfConfig)
         return ours("itemknn", neighbours=config.neighbours)(training_set)
 
-    return [_row(bench, "fkgcf", {"itemknn at the same k": same_k}, LITERAL_FKGCF)]
+    return [_row(bench, "fkgcf", {"itemknn at the same k": Ours(same_k)}, LITERAL_FKGCF)]
 
 
 def kfold_when(bench: Bench) -> list[Row]:
@@ -45,7 +41,8 @@ def _row(bench: Bench, model: str, field: dict[str, Fit], literal: dict) -> Row:
 
 def ratings_when(bench: Bench) -> list[Row]:
     trials = bench.trials("herec-yelp", "kfold")
-    own, peer = errors(trials, ours("when")), errors(trials, biases_only)
+    own = errors(trials, ours("when"))
+    peer = errors(trials, biases_only)
     beside = {"when": own, "Surprise BaselineOnly": peer, "HERec, as its paper reports": HEREC_PAPER}
     return [
         lower(

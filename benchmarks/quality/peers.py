@@ -8,7 +8,9 @@ from scipy.sparse import csr_array, csr_matrix
 from benchmarks import stock
 from benchmarks.contenders import Outsider, tuning
 from benchmarks.environments import Arrays, call
+from pipeline.models.base import Recommender
 from pipeline.models.training_set import TrainingSet
+from pipeline.models.transitions import Transitions
 
 EASE_GRID = {"regularisation": [3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000]}
 ALS_GRID: dict[str, list[float]] = {
@@ -68,6 +70,11 @@ def _item_knn(training_set: TrainingSet, neighbours: int) -> Outsider:
     with warnings.catch_warnings(action="ignore"):  # Of a conversion that it brings on itself.
         model.fit(matrix, show_progress=False)
     return Outsider(training_set, lambda students: (matrix[students] @ model.similarity).toarray())
+
+
+def transitions(training_set: TrainingSet) -> Recommender:
+    """Our own model of what follows what, tuned, and learning from every row as the other peers do."""
+    return training_set.fitted(Transitions)
 
 
 EASES = {"EASE": ease, "RecTools EASE": rectools_ease}

@@ -1,6 +1,7 @@
 """Every default metapath's space on one fold, judged under the same untuned WHEN predictor.
 
-Our time includes walking and storing; the peer's is gensim's alone, run once, since it is long.
+Our time includes walking and storing; the peer's is gensim's alone, run once, since it is long. Both sides
+use gensim, so the ratio is what a smaller corpus and window save. Random vectors give NDCG its floor.
 """
 
 from functools import partial
@@ -11,6 +12,7 @@ from benchmarks import stock
 from benchmarks.bench import CONFIGS, Bench, held_out
 from benchmarks.rows import Row, lower, race, require, timed
 from pipeline.models.training_set import TrainingSet
+from pipeline.models.when.config import WhenConfig
 from pipeline.models.when.corpus import Corpus, Walks
 from pipeline.models.when.model import When, corpora
 from pipeline.models.when.skipgram import Space, standardise, stored_space
@@ -27,6 +29,19 @@ def embedding(bench: Bench) -> list[Row]:
 
 def under_when(training_set: TrainingSet, spaces: list[Space]) -> When:
     return When.fit_over(training_set, spaces, CONFIG)
+
+
+def random_like(spaces: list[Space]) -> list[Space]:
+    """Random unit vectors for just the nodes that have a vector."""
+    random = np.random.default_rng(0)
+
+    def randomised(vectors: np.ndarray) -> np.ndarray:
+        return standardise(random.standard_normal(vectors.shape) * vectors.any(axis=1, keepdims=True))
+
+    return [
+        Space(space.metapath, {node: randomised(vectors) for node, vectors in space.vectors.items()})
+        for space in spaces
+    ]
 
 
 def _measure(bench: Bench, whole: TrainingSet) -> Row:
@@ -46,6 +61,7 @@ def _measure(bench: Bench, whole: TrainingSet) -> Row:
         for space in theirs
     ]
     sides = {"ours": answers["ours"], "peer": list(theirs), "peer_students_averaged": averaged}
+    sides["random"] = random_like(answers["ours"])
     ndcg = {side: holdout.ndcg(under_when(holdout.training_set, spaces)) for side, spaces in sides.items()}
     lead = ndcg["ours"] / max(ndcg["peer"], ndcg["peer_students_averaged"])
     require(bench.quick or lead >= 0.98, f"Our NDCG@10 is more than 2% below the peer's: {ndcg}.")
@@ -53,13 +69,20 @@ def _measure(bench: Bench, whole: TrainingSet) -> Row:
         "embedding",
         seconds["ours"],
         sum(times),
-        "gensim on all-node walks",
-        target=15,
+        "gensim on all-node walks, a larger corpus",
+        tokens={
+            "ours": _tokens(holdout.training_set, CONFIG),
+            "peer": _tokens(holdout.training_set, ALL_NODES),
+        },
         ndcg_at_10=ndcg,
         peer_settings=f"{stock.METAPATH2VEC}, dimension {CONFIG.skipgram.dimension} as ours",
         note=f"Our NDCG@10 is {lead - 1:+.1%} on the peer's better form, and "
         f"{ndcg['ours'] / ndcg['peer'] - 1:+.1%} on the form with students' own vectors.",
     )
+
+
+def _tokens(training_set: TrainingSet, config: WhenConfig) -> int:
+    return sum(len(corpus.starts) * config.walks.length for corpus in corpora(training_set, config))
 
 
 def _gensim(corpus: Corpus) -> tuple[float, Space]:

@@ -81,7 +81,8 @@ def _ours(bench: Bench, data: Dataset, changes: dict) -> dict[str, float]:
 
 def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, float]]:
     """Seconds by part, and NDCG by method. It is handed our folds, and trains TransE once for all of them."""
-    training_set, graph = bench.training_set(data), KnowledgeGraph.of(data.catalogue.items["course"])
+    training_set = bench.training_set(data).with_rare_items()
+    graph = KnowledgeGraph.of(data.catalogue.items["course"])
     trials = [held_out(training_set, step) for step in STEPS["kfold"]]
     config = CONFIGS["fkgcf"].transe
     settings = dict(config, batch_size=config.batch(graph)) | ({"epochs": 3} if bench.quick else {})

@@ -124,8 +124,7 @@ def measure(holdout: Holdout, model: Recommender | None, k: int) -> SplitMetrics
     lists = holdout.lists(model, k) if model else np.full((len(holdout.students), k), -1, np.int32)
     slices = {"all": ranking_metrics(lists, held.rows())}
     totals = {f"coverage_at_{k}": coverage(lists, training_set.items)}
-    in_time = holdout.rules.course_rules is not None
-    if in_time:
+    if holdout.in_time:
         is_new_student = holdout.students.choices(training_set.target).lengths == 0
         slices["new_students"] = np.where(is_new_student, slices["all"], np.nan)
         is_new_item = training_set.popularity.counts[held.item] == 0

@@ -231,6 +231,11 @@ class Holdout:
     held: History
     rules: Eligibility
 
+    @property
+    def in_time(self) -> bool:
+        """Whether what is hidden came after the rest, and is not a random fold."""
+        return self.rules.course_rules is not None
+
     def among(self, most: int) -> "Holdout":
         """A seeded sample of the students who have something hidden."""
         salt = f"sample-{self.training_set.context.seed}"

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from benchmarks import stock
 from benchmarks.bench import SYNTHETIC, Bench
-from benchmarks.contenders import choose
+from benchmarks.contenders import Ours, choose, fitted
 from benchmarks.quality.cold_start import with_new_courses, with_new_students
 from benchmarks.quality.peers import ease
 from benchmarks.speed.transe import filtered_mrr
@@ -32,8 +32,18 @@ def test_new_courses_leave_no_row_in_training_and_are_all_that_is_ranked(bench):
 def test_each_student_is_new_in_one_fold_with_no_choice_left(bench):
     whole = bench.training_set(bench.dataset(SYNTHETIC), "major")
     trials = [with_new_students(whole, fold).among(10_000) for fold in range(5)]
-    assert sum(len(holdout.held.item) for holdout in trials) == len(whole.choices.item)
+    assert sum(len(holdout.held.item) for holdout in trials) == len(whole.records.choices("major").item)
     assert not any(len(holdout.students.choices("major").item) for holdout in trials)
+
+
+def test_a_peer_learns_from_the_rare_items_that_our_models_may_not(bench):
+    holdout = bench.training_set(bench.dataset(SYNTHETIC)).hide("fold0")
+
+    def rows_seen(training_set):
+        return training_set.matrix.nnz
+
+    every_row = len(holdout.students.choices("course").item)
+    assert fitted(Ours(rows_seen), holdout) < fitted(rows_seen, holdout) == every_row
 
 
 def test_tuning_reaches_a_corner_whose_settings_depend_on_each_other():

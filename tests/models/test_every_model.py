@@ -1,6 +1,6 @@
 """The promises that every model in the registry keeps."""
 
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -94,20 +94,31 @@ def test_a_list_longer_than_the_catalogue_holds_all_that_is_eligible(world, name
     assert {len(set(items)) for items in world.lists(name, top_n=150).values()} == {80 - 10}
 
 
-def sizes(value):
-    if isinstance(value, np.ndarray | csr_array):
+def largest_numbers(value):
+    """The length of every axis, and every integer large enough to be a student's hash."""
+    if isinstance(value, csr_array):
         return set(value.shape)
+    if isinstance(value, np.ndarray):
+        return set(value.shape) | (set(value.ravel().tolist()) if value.dtype == np.uint64 else set())
     if is_dataclass(value):
         value = [getattr(value, field.name) for field in fields(value)]
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return {size for part in parts for size in sizes(part)}
+    return {number for part in parts for number in largest_numbers(part)}
 
 
 @every_model
 def test_only_a_model_that_is_never_published_holds_students(world, name):
-    stored = pack(world.serving_model(name))
-    holds = STUDENTS in sizes(world.fit(name)) or any(
-        key.tobytes() in stored for key in world.data.students.key[:20]
-    )
-    assert holds == (name not in PUBLISHABLE)
-    assert b"-student0" not in stored
+    holds = largest_numbers(world.fit(name)) & {STUDENTS, *world.data.students.key.tolist()}
+    assert bool(holds) == (name not in PUBLISHABLE)
+    assert b"-student0" not in pack(world.serving_model(name))
+
+
+@pytest.mark.parametrize("name", [*PUBLISHABLE, "userknn"])
+def test_a_published_model_scores_a_record_alike_whoever_has_it(world, name):
+    """A model that knew its students would score them otherwise under another's ID and position."""
+    batch = world.data.students[0:50]
+    others = world.data.students[50:100]
+    disguised = replace(batch, ids=others.ids, key=others.key, position=others.position)
+    nothing_barred = np.zeros((50, 80), np.int8)
+    own, as_another = (world.fit(name).top(each, nothing_barred, 10) for each in (batch, disguised))
+    assert (digest(own) == digest(as_another)) == (name in PUBLISHABLE)

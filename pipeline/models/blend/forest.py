@@ -1,6 +1,6 @@
 """LightGBM's trees as plain arrays: quick to evaluate, and stored without LightGBM."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,12 @@ class Forest:
     def predict(self, features: np.ndarray) -> np.ndarray:
         """The log-odds for features laid out [feature, ...]."""
         return self._sum(features, self.leaves[None])[0] + np.float32(self.offset)
+
+    def scaled(self, slope: float) -> "Forest":
+        factor = np.float32(slope)
+        return replace(
+            self, leaves=self.leaves * factor, credit=self.credit * factor, offset=self.offset * slope
+        )
 
     def credited(self, features: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
         """For each group, a mask over the features, the part of the log-odds that it is credited with."""

@@ -49,6 +49,8 @@ class Feature:
     """The key of `Member.reason_links`, or POPULAR, that is cited where this feature drove a score."""
     monotone: bool = False
     """Whether more of it may never lower a score."""
+    summed: bool = False
+    """Whether more of it is usually better, so that the weighted sum reads it. It reads monotone ones too."""
 
 
 @dataclass(frozen=True)

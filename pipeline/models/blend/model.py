@@ -12,10 +12,13 @@ from pipeline.kernels.topk import top_k
 from pipeline.models.base import Recommender
 from pipeline.models.blend.config import BlendConfig, Reranking
 from pipeline.models.blend.member import POPULAR, Nomination, Shortlist
-from pipeline.models.blend.reranker import Reranker, Rerankers, inputs_of
-from pipeline.models.blend.signals import Features, Signals, barring, usable
+from pipeline.models.blend.reranker import Reranker, Rerankers
+from pipeline.models.blend.signals import Features, Signals, barring, inputs_of, standardised, usable
+from pipeline.models.blend.text import text_vectors
 from pipeline.models.blend.training import train
+from pipeline.models.steps import Step
 from pipeline.models.training_set import TrainingSet
+from pipeline.packing import digest
 from pipeline.ranking.reasons import Drivers, ReasonLinks
 
 
@@ -30,7 +33,8 @@ class _Described:
 
     @classmethod
     def of(cls, reranker: Reranker, picks: np.ndarray, features: Features) -> "_Described":
-        return cls(reranker, picks, features, inputs_of(features, reranker.names, picks.shape))
+        features = features | standardised(features, picks, wanted=reranker.weights)
+        return cls(reranker, picks, features, inputs_of(features, reranker.reads, picks.shape))
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,21 @@ class Blend(Recommender):
         features = signals.feature_names(training_set)
         rerankers = training_set.learn(Rerankers, train_on_inner_split, config, tuned, features)
         return cls(training_set.target, training_set.popularity, signals, rerankers, config.reranking)
+
+    @classmethod
+    def steps(cls, training_set: TrainingSet, config: BlendConfig, inner: bool) -> list[Step]:
+        """Its members' models declare their own. The texts are the same in every split."""
+        if not config.text_model:
+            return []
+        target = training_set.target
+        name = digest("text", target, config.text_model)
+        settings = config.model_dump(mode="json")
+        return [Step(name=name, stage="similarity", model=cls.name, settings=settings, target=target)]
+
+    @classmethod
+    def compute_step(cls, training_set: TrainingSet, config: BlendConfig, step: Step) -> None:
+        assert config.text_model
+        text_vectors(training_set.context.store, training_set.catalogue_items, config.text_model)
 
     @property
     def gives_chances(self) -> bool:

@@ -1,12 +1,13 @@
 """The members together: their candidates, and the features that describe each to a reranker."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from pipeline.academics.students import StudentBatch
+from pipeline.errors import NexttermError
 from pipeline.kernels.eligibility import EligibilityCode
 from pipeline.kernels.topk import top_k
 from pipeline.models.blend.config import BlendConfig
@@ -15,6 +16,10 @@ from pipeline.models.blend.members.registry import MEMBERS, FittedMembers
 from pipeline.models.training_set import TrainingSet
 
 Features = dict[str, Feature]
+
+
+class MissingFeature(NexttermError):
+    """A reranker was trained on a feature that no member gives."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,40 @@ def usable(training_set: TrainingSet, config: BlendConfig) -> list[type[Member]]
     ]
 
 
+def standardised(features: Features, picks: np.ndarray, wanted: Collection[str] | None = None) -> Features:
+    """The features that a weighted sum reads, each in standard deviations of the student's own candidates.
+    With `wanted`, only those of these names."""
+    present = (picks >= 0).astype(np.float32)
+    count = np.maximum(present.sum(axis=1, keepdims=True), 1)
+    found = {}
+    for feature in features.values():
+        name = standard_name(feature.name)
+        if (feature.monotone or feature.summed) and (wanted is None or name in wanted):
+            values = np.asarray(feature.values, np.float32) * present
+            centred = (values - values.sum(axis=1, keepdims=True) / count) * present
+            spread = np.sqrt(np.square(centred).sum(axis=1, keepdims=True) / count)
+            # Where all candidates are alike, what is left after centring is rounding error.
+            least_spread = np.abs(values).max(axis=1, keepdims=True) * np.float32(1e-3) + np.float32(1e-20)
+            found[name] = Feature(name, centred / np.maximum(spread, least_spread), feature.reason)
+    return found
+
+
+def standard_name(name: str) -> str:
+    return f"{name} (standardised)"
+
+
+def inputs_of(features: Features, names: list[str], shape: tuple[int, ...]) -> np.ndarray:
+    """The named features as one array of features by students by candidates."""
+    inputs = np.empty((len(names), *shape), np.float32)
+    for place, name in enumerate(names):
+        if name not in features:
+            raise MissingFeature(
+                f'The blend needs the feature "{name}", which no member gives. Use --retune.'
+            )
+        inputs[place] = features[name].values
+    return inputs
+
+
 def barring(barred: np.ndarray, items: np.ndarray) -> np.ndarray:
     """Eligibility codes under which the marked items are barred too."""
     return np.where(items, np.int8(EligibilityCode.BLOCKED), barred)
@@ -103,7 +142,7 @@ def _quotas(nominations: list[Nomination], count: int) -> list[tuple[Nomination,
 
 def _features_of(nomination: Nomination, picks: np.ndarray) -> Iterator[Feature]:
     scores = np.where(picks >= 0, np.take_along_axis(nomination.scores, picks, axis=1), 0)
-    yield Feature(nomination.name, scores, nomination.reason)
+    yield Feature(nomination.name, scores, nomination.reason, summed=True)
     # Raw scores grow with the record. As shares of the student's own, they compare between students.
     total = np.maximum(scores, 0).sum(axis=1, keepdims=True)
     yield Feature(f"{nomination.name}:share", scores / np.maximum(total, 1e-9), nomination.reason)

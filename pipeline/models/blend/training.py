@@ -1,21 +1,37 @@
 """Training the rerankers on an inner split, whose hidden choices the members have not seen."""
 
+import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
 from pipeline.academics.students import StudentBatch
 from pipeline.kernels.topk import top_k
-from pipeline.models.blend.boosting import Examples, boost
 from pipeline.models.blend.config import Reranking
+from pipeline.models.blend.examples import Examples
+from pipeline.models.blend.learners import boosted_trees, weighted_sum
 from pipeline.models.blend.member import Nomination, Shortlist
+from pipeline.models.blend.mixing import (
+    Learner,
+    best_member,
+    fixed_mix,
+    leads_clearly,
+    scores_of,
+    validated_mix,
+)
 from pipeline.models.blend.reranker import Reranker, Rerankers
-from pipeline.models.blend.signals import Signals, barring
+from pipeline.models.blend.signals import Signals, barring, standard_name, standardised
 from pipeline.models.training_set import Holdout
 from pipeline.ranking.lists import blocks
 
+log = logging.getLogger(__name__)
+
+FEWEST_HITS = 30
+FEWEST_HITS_FOR_TREES = 400
+MOST_HITS_TO_VALIDATE = 3000
 MOST_HIDDEN_ROWS = 50_000
 MOST_HIDDEN_ROWS_FOR_NEW = 12_000
 NEGATIVES_KEPT = 0.2
@@ -36,21 +52,25 @@ class _Block:
 
 
 def train(holdout: Holdout, signals: Signals, config: Reranking) -> Rerankers:
-    seed = holdout.training_set.context.seed
-    unchosen = holdout.training_set.popularity.counts == 0
-    thinning = np.random.default_rng(seed)
+    training_set = holdout.training_set
+    seed = training_set.context.seed
+    unchosen = training_set.popularity.counts == 0
+    known_items = _KnownItems(signals, unchosen, config, seed)
     new_items = _NewItems(signals, unchosen, config, seed)
-    known = []
     for block in _blocks(holdout, signals):
-        barred = barring(block.barred, unchosen)
-        shortlist = signals.shortlist(block.batch, block.nominations, barred, config.candidates)
-        features = signals.features(shortlist)
-        known.append(Examples.of(features, shortlist.picks, block.hidden, NEGATIVES_KEPT, thinning))
+        known_items.add(block)
         if block.hidden_rows_before <= MOST_HIDDEN_ROWS_FOR_NEW:
             new_items.add(block)
-    if not known:
-        return Rerankers(None, None)
-    return Rerankers(boost(Examples.join(known), config, smallest_leaf=50, seed=seed), new_items.reranker())
+    known = known_items.reranker(in_time=holdout.in_time)
+    if isinstance(known, Reranker):
+        return Rerankers(known, new_items.reranker())
+    log.info(
+        "The %s blend is %s alone on the split %s: no mix of members was shown to do better.",
+        training_set.target,
+        known,
+        "/".join(training_set.path),
+    )
+    return Rerankers(None, None, alone=known)
 
 
 def _blocks(holdout: Holdout, signals: Signals) -> Iterator[_Block]:
@@ -64,6 +84,58 @@ def _blocks(holdout: Holdout, signals: Signals) -> Iterator[_Block]:
     for span, batch, barred in blocks(holdout.students, training_set.data.catalogue, holdout.rules):
         hidden = holdout.held[span].rows().matrix(training_set.items).astype(bool).toarray()
         yield _Block(batch, barred, hidden, signals.nominations(batch), holdout.held.indptr[span.start])
+
+
+class _KnownItems:
+    """Gathers examples for the reranker of items that students have chosen before."""
+
+    def __init__(self, signals: Signals, unchosen: np.ndarray, config: Reranking, seed: int) -> None:
+        self.signals = signals
+        self.unchosen = unchosen
+        self.config = config
+        self.seed = seed
+        self.thinning = np.random.default_rng(seed)
+        self.blocks: list[Examples] = []
+        self.nominations = ["popular:alike"]
+        self.raw: list[str] = []
+        self.standard: list[str] = []
+
+    def add(self, block: _Block) -> None:
+        barred = barring(block.barred, self.unchosen)
+        shortlist = self.signals.shortlist(block.batch, block.nominations, barred, self.config.candidates)
+        raw = self.signals.features(shortlist)
+        standard = standardised(raw, shortlist.picks)
+        self.blocks.append(
+            Examples.of(raw | standard, shortlist.picks, block.hidden, NEGATIVES_KEPT, self.thinning)
+        )
+        self.nominations = [nomination.name for nomination in block.nominations]
+        self.raw = list(raw)
+        self.standard = list(standard)
+
+    def reranker(self, in_time: bool) -> Reranker | str:
+        """The reranker, or the nomination to use in its place."""
+        if not self.blocks:
+            return self.nominations[0]
+        examples = Examples.join(self.blocks)
+        if examples.hits < FEWEST_HITS:
+            return best_member(examples, self.nominations)
+        boost = partial(boosted_trees, config=self.config, smallest_leaf=50, seed=self.seed)
+        if examples.hits > MOST_HITS_TO_VALIDATE:
+            learners = [
+                Learner(boost, self.raw, prior=0.65),
+                Learner(weighted_sum, self.standard, prior=0.35),
+            ]
+            return fixed_mix(learners, examples)
+        learners = [
+            Learner(weighted_sum, [standard_name(name) for name in self.nominations], prior=0.4),
+            Learner(weighted_sum, self.standard, prior=0.4),
+        ]
+        if examples.hits >= FEWEST_HITS_FOR_TREES:
+            # Trees fit the quirks of a random fold, which validation on that same fold cannot reveal.
+            learners.append(Learner(boost, self.raw, prior=0.3, most=np.inf if in_time else 0.4))
+        mix, unseen_scores = validated_mix(learners, examples)
+        member = best_member(examples, self.nominations)
+        return member if leads_clearly(member, unseen_scores, examples) else mix
 
 
 class _NewItems:
@@ -98,18 +170,20 @@ class _NewItems:
     def reranker(self) -> Reranker | None:
         if not self.pretended:
             return None
-        reranker = boost(Examples.join(self.pretended), self.config, smallest_leaf=200, seed=self.seed)
-        if reranker is None:
+        examples = Examples.join(self.pretended)
+        if examples.hits < FEWEST_HITS:
             return None
+        # These are not standardised: a student may have only one or two new items to compare.
+        monotone = [name for name, rises in zip(examples.names, examples.monotone, strict=True) if rises]
+        learners = [Learner(weighted_sum, monotone, prior=0.5)]
+        if examples.hits >= FEWEST_HITS_FOR_TREES:
+            boost = partial(boosted_trees, config=self.config, smallest_leaf=200, seed=self.seed)
+            learners.append(Learner(boost, examples.names, prior=0.5))
         # Every chosen item was pretended new, and only a share of the others.
-        reranker = _shifted(reranker, float(np.log(PRETENDED_NEW)))
+        reranker = fixed_mix(learners, examples).scaled(1, float(np.log(PRETENDED_NEW)))
         if not self.real:
             return reranker
         # Items that really were new may have fared better or worse than was expected of them.
-        real = Examples.join(self.real).of_features(reranker.names)
-        expected = expit(reranker.log_odds(real.inputs)).sum(dtype=np.float64)
-        return _shifted(reranker, float(np.log((real.chosen.sum() + 5) / (expected + 5))))
-
-
-def _shifted(reranker: Reranker, log_odds: float) -> Reranker:
-    return replace(reranker, forest=replace(reranker.forest, offset=reranker.forest.offset + log_odds))
+        real = Examples.join(self.real)
+        expected = expit(scores_of(reranker, real)).sum(dtype=np.float64)
+        return reranker.scaled(1, float(np.log((real.hits + 5) / (expected + 5))))

@@ -38,13 +38,7 @@ class When(FullScorer):
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: WhenConfig) -> Self:
-        def load_spaces() -> list[Space]:
-            store = training_set.context.store
-            return [stored_space(store, corpus, config.skipgram) for corpus in corpora(training_set, config)]
-
-        metapaths = config.metapaths[training_set.target]
-        spaces = training_set.once(load_spaces, "spaces", metapaths, config.walks, config.skipgram)
-        return cls.fit_over(training_set, spaces, config)
+        return cls.fit_over(training_set, spaces_of(training_set, config), config)
 
     @classmethod
     def fit_over(cls, training_set: TrainingSet, spaces: list[Space], config: WhenConfig) -> Self:
@@ -123,6 +117,17 @@ class When(FullScorer):
         items = len(factors.items)
         links = keep_top(lambda span: factors.items[span] @ factors.across, (items, items), 100)
         return taken_together(data, self.target, links)
+
+
+def spaces_of(training_set: TrainingSet, config: WhenConfig) -> list[Space]:
+    """The embedding of each of the target's metapaths that the data has edges for."""
+
+    def load() -> list[Space]:
+        store = training_set.context.store
+        return [stored_space(store, corpus, config.skipgram) for corpus in corpora(training_set, config)]
+
+    metapaths = config.metapaths[training_set.target]
+    return training_set.once(load, "spaces", metapaths, config.walks, config.skipgram)
 
 
 def corpora(training_set: TrainingSet, config: WhenConfig) -> list[Corpus]:

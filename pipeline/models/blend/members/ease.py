@@ -44,10 +44,12 @@ class EaseMember(Member):
 
     def features(self, shortlist: Shortlist) -> Iterator[Feature]:
         choices = shortlist.choices
-        yield Feature("ease:two_steps", shortlist.product(unit(choices.rows()), self.two_steps), "ease")
+        yield Feature(
+            "ease:two_steps", shortlist.product(unit(choices.rows()), self.two_steps), "ease", summed=True
+        )
         if self.ordered:
             last = choices.where(choices.age == 0).rows()
-            yield Feature("ease:last", shortlist.product(last, self.model.weights), "ease")
+            yield Feature("ease:last", shortlist.product(last, self.model.weights), "ease", summed=True)
 
     def reason_links(self, data: Dataset, target: str) -> dict[str, ReasonLinks]:
         return self.model.reason_links(data)

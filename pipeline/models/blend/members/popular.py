@@ -19,6 +19,8 @@ from pipeline.models.transitions import freshness
 from pipeline.ranking.popularity import Popularity
 from pipeline.ranking.reasons import ReasonLinks
 
+SUMMED = ("count", "latest", "trend")
+
 
 @dataclass(frozen=True)
 class PopularMember(Member):
@@ -43,16 +45,16 @@ class PopularMember(Member):
     def features(self, shortlist: Shortlist) -> Iterator[Feature]:
         batch = shortlist.batch
         for name, values in self.takers.items():
-            yield Feature(f"popular:{name}", values[shortlist.picks], POPULAR)
+            yield Feature(f"popular:{name}", values[shortlist.picks], POPULAR, summed=name in SUMMED)
 
         in_group = shortlist.product(self.popularity.members(batch), self.popularity.by_group)
-        yield Feature("popular:group", in_group, POPULAR)
+        yield Feature("popular:group", in_group, POPULAR, summed=True)
         for source, shares in self.related.shares.items():
             share = shortlist.product(self.related.evidence(batch, source), shares)
             if source == "declared":
                 yield Feature("popular:declared", share, POPULAR)
             else:
-                yield Feature(f"related_{source}", share, reason=f"related_{source}")
+                yield Feature(f"related_{source}", share, reason=f"related_{source}", summed=True)
 
         year_gap = self.takers["year"][shortlist.picks] - batch.level[:, None]
         yield Feature("popular:year_gap", year_gap, POPULAR)

@@ -34,7 +34,7 @@ class RecordMember(Member):
     def features(self, shortlist: Shortlist) -> Iterator[Feature]:
         history = shortlist.batch.histories[shortlist.target]
         unfinished = history.where(history.unsuccessful)
-        yield Feature("retake", shortlist.product(unfinished.recent(0.5), self._itself))
+        yield Feature("retake", shortlist.product(unfinished.recent(0.5), self._itself), summed=True)
         passed = shortlist.choices.rows(shortlist.choices.state != State.FAILED)
         yield Feature("retake:passed", shortlist.product(passed, self._itself))
 

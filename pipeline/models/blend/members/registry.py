@@ -6,6 +6,7 @@ from typing import Any
 from pipeline.models.blend.member import Member
 from pipeline.models.blend.members import (
     content,
+    degree,
     ease,
     papers,
     popular,
@@ -25,6 +26,7 @@ MEMBERS: list[type[Member]] = [
     ridge.RidgeMember,
     record.RecordMember,
     requirements.RequirementsMember,
+    degree.DegreeMember,
 ]
 
 FittedMembers: Any = make_dataclass(

@@ -28,8 +28,8 @@ class RequirementsMember(Member):
         batch = shortlist.batch
         if shortlist.target == "course":
             preferred = batch.choices("major").rows()
-            yield Feature("requirement", shortlist.product(batch.declared, self.links))
+            yield Feature("requirement", shortlist.product(batch.declared, self.links), summed=True)
             yield Feature("preferred_requirement", shortlist.product(preferred, self.links))
         else:
             taken = batch.choices("course").rows()
-            yield Feature("courses_required", shortlist.product(taken, self.links))
+            yield Feature("courses_required", shortlist.product(taken, self.links), summed=True)

@@ -20,7 +20,7 @@ from pipeline.kernels.blockwise import ItemBlock, blocks_of, invert_positive, jo
 from pipeline.kernels.neighbours import keep_top, product, spans
 from pipeline.kernels.products import add_sparse_sparse, rows_of
 from pipeline.models.blend.content import Content
-from pipeline.models.blend.member import Feature, Member, Shortlist
+from pipeline.models.blend.member import Feature, Member, Nomination, Shortlist
 from pipeline.models.blend.text import text_vectors
 from pipeline.models.ratings import unit_length
 from pipeline.models.training_set import TrainingSet
@@ -35,6 +35,7 @@ BLOCK_ITEMS = 1000
 """A larger catalogue is solved in overlapping blocks of items that are alike in content."""
 KEPT_IN_MIX = 200
 KEPT_LINKS = 300
+MOST_RARE_SHARE = 0.1
 GUESS_WEIGHT = 10
 """Beside the content member's guess, which then decides only for a student with little record."""
 
@@ -51,6 +52,10 @@ class RidgeMember(Member):
     log_takers: np.ndarray
     """Of each item's mix."""
     alike_in_text: csr_array | None
+    rare_weights: np.ndarray
+    """Above 0 for the items that have takers, but too few to learn from."""
+    rare_share: float
+    """Of the candidates."""
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: "BlendConfig") -> Self | None:
@@ -68,7 +73,22 @@ class RidgeMember(Member):
         alike = None
         if text is not None:
             alike = keep_top(lambda span: _text_likeness(text[span], text), shape, KEPT_LINKS).T.tocsr()
-        return cls(training_set.target, mixes.T.tocsr(), chosen_with_mix.T.tocsr(), log_takers, alike)
+        counts = training_set.popularity.counts
+        rare_counts = np.where(takers == 0, counts, 0)
+        return cls(
+            target=training_set.target,
+            in_mix=mixes.T.tocsr(),
+            chosen_with_mix=chosen_with_mix.T.tocsr(),
+            log_takers=log_takers,
+            alike_in_text=alike,
+            rare_weights=np.sqrt(rare_counts),
+            rare_share=min(MOST_RARE_SHARE, float(2 * rare_counts.sum() / max(counts.sum(), 1))),
+        )
+
+    def nominations(self, batch: StudentBatch) -> Iterator[Nomination]:
+        """No model has links to a rare item, so only its content can make it a candidate."""
+        scores = self.cold_scores(batch) * self.rare_weights
+        yield Nomination("ridge:rare", scores, self.rare_share, reason="content")
 
     def cold_scores(self, batch: StudentBatch) -> np.ndarray:
         record = unit_length(batch.choices(self.target))

@@ -42,10 +42,12 @@ class TransitionsMember(Member):
         last = choices.where(choices.age == 0).rows()
         previous = choices.where(choices.age == 1).rows()
         after = self.model.weights
-        yield Feature("transitions:last", shortlist.product(last, after), "transitions")
+        yield Feature("transitions:last", shortlist.product(last, after), "transitions", summed=True)
         yield Feature("transitions:previous", shortlist.product(previous, after), "transitions")
         yield Feature("transitions:all", shortlist.product(choices.rows(), after), "transitions")
-        yield Feature("transitions:next", shortlist.product(last, self.straight_after), "transitions")
+        yield Feature(
+            "transitions:next", shortlist.product(last, self.straight_after), "transitions", summed=True
+        )
         yield Feature("comes_just_before", shortlist.product(last, self._straight_before))
         yield Feature("comes_before", shortlist.product(choices.recent(DECAY), self._before))
 
