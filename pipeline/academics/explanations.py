@@ -30,7 +30,7 @@ BARRED = {
     EligibilityCode.NOT_APPLICABLE: "majors are not suggested to a student who is about to finish, or is in "
     "another career",
     EligibilityCode.OTHER_CAREER: "only students in another career have declared it",
-    EligibilityCode.OTHER_INSTITUTION: "only students of another institution in the source have taken it",
+    EligibilityCode.OTHER_INSTITUTION: "it seems to belong to another institution in the source",
     EligibilityCode.TIED_TO_NEWER_COURSE: "its equivalent or antirequisite is newer than the model, so it is "
     "held back until the next training",
 }

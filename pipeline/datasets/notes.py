@@ -85,7 +85,7 @@ def _several_institutions(encoded: Encoded) -> str | None:
     if institutions is None:
         return None
     return (
-        f"The courses fall into {institutions.max() + 1} large sets that have no student in common. "
+        f"The courses fall into {institutions.max() + 1} large sets that have next to no student in common. "
         "Each is taken for an institution, and its students are offered no other's courses."
     )
 

@@ -150,14 +150,16 @@ def test_activities_that_are_all_inactive_give_empty_lists():
     assert Registrar(rows).offered(target="activity") == ""
 
 
-@pytest.mark.parametrize(("courses_each", "separate"), [(50, True), (49, False)])
+@pytest.mark.parametrize(("courses_each", "separate"), [(50, True), (48, False)])
 def test_students_keep_to_their_own_institution(courses_each, separate):
     taken = [
         took(f"{school}{student}", f"{school}{(5 * student + step) % courses_each}")
         for school in "XY"
         for student in range(10)
-        for step in range(6)
+        for step in range(12)
     ]
+    # One ID that both use does not make them one.
+    taken += [took("X1", "stray"), took("Y1", "stray")]
     courses = sorted({row["course_id"] for row in taken} | {"Xnew", "Ynew"})
     registrar = Registrar(
         {
