@@ -50,7 +50,9 @@ def _pins(peer: str) -> Path:
 
 def _python(peer: str) -> Path:
     home = HERE.parent / f".venv-{peer}"
-    python, installed, pins = home / "bin" / "python", home / "installed.txt", _pins(peer)
+    python = home / "bin" / "python"
+    installed = home / "installed.txt"
+    pins = _pins(peer)
     if not installed.exists() or installed.read_text() != pins.read_text():
         log.info("Installing %s into %s.", peer, home)
         _run([sys.executable, "-m", "venv", home], f"Making {home}")

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 
-WALKS_PER_NODE, WALK_LENGTH = 1, 100
+WALKS_PER_NODE = 1
+WALK_LENGTH = 100
 SKIPGRAM = {"sg": 1, "window": 5, "negative": 5, "epochs": 1, "min_count": 1, "workers": 1}
 METAPATH2VEC = "1 walk of 100 nodes from each node, window 5, 5 negatives, 1 epoch, gensim's other defaults"
 """As in StellarGraph's metapath2vec demo. PyG's example and the paper walk far more, and take longer."""
@@ -24,11 +25,14 @@ class MetapathSampler:
 
         torch.set_num_threads(1)
         torch.manual_seed(0)
-        edges, self.sizes = {}, {}
+        edges = {}
+        self.sizes = {}
         for name, matrix in relations.items():
-            a, b = name[0], name[1]
+            a = name[0]
+            b = name[1]
             pairs = torch.from_numpy(np.array(matrix.nonzero(), np.int64))
-            edges[a, "to", b], edges[b, "to", a] = pairs, pairs.flip(0)
+            edges[a, "to", b] = pairs
+            edges[b, "to", a] = pairs.flip(0)
             self.sizes[a], self.sizes[b] = matrix.shape
         path = [(a, "to", b) for a, b in pairwise(nodes)]
         self.model = MetaPath2Vec(edges, 1, path, length - 1, length, num_nodes_dict=self.sizes)
@@ -40,19 +44,20 @@ class MetapathSampler:
         return [self.model._pos_sample(part).numpy() for part in torch.from_numpy(starts).long().split(batch)]
 
 
-def skipgram(sentences: list[list[int]], tokens: int, dimension: int, **settings: Any) -> np.ndarray:
+def skipgram(sentences: list[list[str]], tokens: int, dimension: int, **settings: Any) -> np.ndarray:
     """A vector for each token; zeros for one that no sentence holds."""
     from gensim.models import Word2Vec
 
     found = Word2Vec(sentences, vector_size=dimension, seed=0, **SKIPGRAM | settings).wv
     vectors = np.zeros((tokens, dimension), np.float32)
-    vectors[found.index_to_key] = found.vectors
+    vectors[[int(word) for word in found.index_to_key]] = found.vectors
     return vectors
 
 
-def as_sentences(walks: np.ndarray, tokens: int) -> list[list[int]]:
-    """Without the padding that follows a dead end."""
-    return [walk[(walk >= 0) & (walk < tokens)].tolist() for walk in walks]
+def as_sentences(walks: np.ndarray, tokens: int) -> list[list[str]]:
+    """Without the padding that follows a dead end. Given integers, gensim draws negatives at wrong rates."""
+    words = np.array([str(token) for token in range(tokens)], object)
+    return [words[walk[(walk >= 0) & (walk < tokens)]].tolist() for walk in walks]
 
 
 def transe(

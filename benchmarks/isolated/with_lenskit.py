@@ -9,8 +9,10 @@ from lenskit.metrics import NDCG, Hit, LogRankWeight, Precision, Recall, RecipRa
 
 
 def metrics(lists: np.ndarray, student: np.ndarray, item: np.ndarray, repeats: int) -> dict:
-    k, bounds = lists.shape[1], np.searchsorted(student, np.arange(1, len(lists)))
-    listed, held = ItemListCollection.empty(["user_id"]), ItemListCollection.empty(["user_id"])
+    k = lists.shape[1]
+    bounds = np.searchsorted(student, np.arange(1, len(lists)))
+    listed = ItemListCollection.empty(["user_id"])
+    held = ItemListCollection.empty(["user_id"])
     for user, (picks, wanted) in enumerate(zip(lists, np.split(item, bounds), strict=True)):
         listed.add(ItemList(picks[picks >= 0], ordered=True), user)
         held.add(ItemList(wanted), user)

@@ -18,8 +18,11 @@ from pipeline.models.when.network import Network
 from pipeline.models.when.skipgram import Space, standardise
 
 Embed = Callable[[csr_array, int], np.ndarray]
-WALKS_PER_NODE, WALK_LENGTH = 3, 40
-EDGE_EPOCHS, FEWEST_STEPS, NEGATIVES = 10, 300, 5
+WALKS_PER_NODE = 3
+WALK_LENGTH = 40
+EDGE_EPOCHS = 10
+FEWEST_STEPS = 300
+NEGATIVES = 5
 
 
 def spaces(networks: list[Network], embed: Embed, dimension: int) -> list[Space]:
@@ -42,17 +45,21 @@ def node2vec(graph: csr_array, dimension: int, p: float, q: float) -> np.ndarray
     starts = np.tile(np.flatnonzero(np.diff(graph.indptr)), WALKS_PER_NODE)
     walks = biased_walks(graph, np.random.default_rng(0).permutation(starts), WALK_LENGTH, p, q)
     epochs = int(np.clip(1_000_000 // walks.size, 1, 20))
-    return stock.skipgram(walks.tolist(), graph.shape[0], dimension, epochs=epochs)
+    nodes = graph.shape[0]
+    return stock.skipgram(stock.as_sentences(walks, nodes), nodes, dimension, epochs=epochs)
 
 
 def biased_walks(graph: csr_array, starts: np.ndarray, length: int, p: float, q: float) -> np.ndarray:
     """By rejection: a step back weighs 1/p, one to a neighbour of the last node 1, and any other 1/q."""
-    random, degrees, graph = np.random.default_rng(0), np.diff(graph.indptr), graph.sorted_indices()
+    random = np.random.default_rng(0)
+    degrees = np.diff(graph.indptr)
+    graph = graph.sorted_indices()
     walks = np.repeat(starts[:, None], length, axis=1)
     for place in range(1, length):
         todo = np.arange(len(starts))
         while len(todo):
-            here, last = walks[todo, place - 1], walks[todo, max(place - 2, 0)]
+            here = walks[todo, place - 1]
+            last = walks[todo, max(place - 2, 0)]
             walks[todo, place] = step = graph.indices[graph.indptr[here] + random.integers(degrees[here])]
             weight = np.select([step == last, graph[last, step] > 0], [1 / p, 1], 1 / q)
             todo = todo[random.random(len(todo)) * max(1 / p, 1, 1 / q) > weight]
@@ -81,7 +88,8 @@ def line(graph: csr_array, dimension: int) -> np.ndarray:
 
     def loss(edges: Tensor) -> Tensor:
         drawn = torch.multinomial(noise, len(edges) * NEGATIVES, replacement=True).view(-1, NEGATIVES)
-        own, others = edges[:, :1], torch.cat([edges[:, 1:], drawn], 1)
+        own = edges[:, :1]
+        others = torch.cat([edges[:, 1:], drawn], 1)
         dots = torch.stack([(first(own) * first(others)).sum(2), (second(own) * context(others)).sum(2)])
         return -logsigmoid(dots * signs).mean()
 
@@ -104,7 +112,8 @@ def sdne(graph: csr_array, dimension: int, alpha: float = 0.05, beta: float = 10
 
     def loss(batch: Tensor) -> Tensor:
         rows = graph[batch.numpy()]
-        codes, (row, column) = encode(rows), rows.nonzero()
+        codes = encode(rows)
+        (row, column) = rows.nonzero()
         rebuilt = decoder(codes)
         at_edges = rebuilt[row, column]
         second = rebuilt.square().sum() - at_edges.square().sum() + (beta * (1 - at_edges)).square().sum()

@@ -17,8 +17,11 @@ from pipeline.models.when.metapaths import ITEM_NODE, parse
 from pipeline.models.when.network import Network
 from pipeline.models.when.skipgram import standardise
 
-FACTORS, DIMENSION, NEGATIVES = 32, 32, 4
-MOST_EPOCHS, PATIENCE = 100, 3
+FACTORS = 32
+DIMENSION = 32
+NEGATIVES = 4
+MOST_EPOCHS = 100
+PATIENCE = 3
 WALKS = Walks(all_nodes=True, per_node=2, length=40)
 
 
@@ -29,7 +32,8 @@ class Factors(nn.Module):
         super().__init__()
         torch.set_num_threads(1)
         torch.manual_seed(0)
-        self.x, self.y = _table(len(training_set.students), FACTORS), _table(training_set.items, FACTORS)
+        self.x = _table(len(training_set.students), FACTORS)
+        self.y = _table(training_set.items, FACTORS)
         self.student_bias = nn.Parameter(torch.zeros(len(training_set.students)))
         self.item_bias = nn.Parameter(torch.zeros(training_set.items))
 
@@ -72,14 +76,10 @@ class Fusion(nn.Module):
 class Herec(Factors):
     def __init__(self, training_set: TrainingSet, rows: np.ndarray) -> None:
         super().__init__(training_set)
-        self.students, self.items = (
-            Fusion(_views(training_set, "S")),
-            Fusion(_views(training_set, ITEM_NODE[training_set.target])),
-        )
-        self.student_gamma, self.item_gamma = (
-            _table(len(training_set.students), FACTORS),
-            _table(training_set.items, FACTORS),
-        )
+        self.students = Fusion(_views(training_set, "S"))
+        self.items = Fusion(_views(training_set, ITEM_NODE[training_set.target]))
+        self.student_gamma = _table(len(training_set.students), FACTORS)
+        self.item_gamma = _table(training_set.items, FACTORS)
 
     def vectors(self) -> tuple[Tensor, Tensor]:
         left = torch.cat([self.x, self.students(), self.student_gamma], 1)
@@ -90,11 +90,13 @@ def _views(training_set: TrainingSet, node: str) -> np.ndarray:
     """For each metapath that starts at the type, skip-gram over its walks less all other types."""
 
     def embed() -> np.ndarray:
-        item, views = ITEM_NODE[training_set.target], []
+        item = ITEM_NODE[training_set.target]
+        views = []
         names = dict.fromkeys([*CONFIGS["when"].metapaths[training_set.target], f"{item}S{item}"])
         for network in (Network.of(training_set.data, parse(name)) for name in names if name[0] == node):
             if not network.lacking:
-                corpus, size = Corpus(network, WALKS, 0), network.size(node)
+                corpus = Corpus(network, WALKS, 0)
+                size = network.size(node)
                 walks = np.concatenate([corpus.sentences(block) for block in range(corpus.blocks)])
                 sentences = stock.as_sentences(walks - corpus.first_token[node], size)
                 views.append(standardise(stock.skipgram(sentences, size, DIMENSION)))
@@ -105,9 +107,11 @@ def _views(training_set: TrainingSet, node: str) -> np.ndarray:
 
 def fit(training_set: TrainingSet, kind: type[SvdPlusPlus | Herec], graded: bool, ridge: float) -> Outsider:
     """Squared error on ratings, or logistic loss against sampled items. A twentieth of the rows stops it."""
-    choices, random = training_set.choices, np.random.default_rng(0)
+    choices = training_set.choices
+    random = np.random.default_rng(0)
     watched, rows = np.split(random.permutation(len(choices.item)), [max(len(choices.item) // 20, 1)])
-    model, mean = kind(training_set, rows), float(np.nanmean(choices.rating)) if graded else 0.0
+    model = kind(training_set, rows)
+    mean = float(np.nanmean(choices.rating)) if graded else 0.0
 
     def loss(part: np.ndarray, draws: np.random.Generator, ridge: float) -> Tensor:
         drawn = draws.integers(training_set.items, size=(len(part), 0 if graded else NEGATIVES))
@@ -123,15 +127,21 @@ def fit(training_set: TrainingSet, kind: type[SvdPlusPlus | Herec], graded: bool
         wanted = (torch.arange(1 + NEGATIVES) == 0).float().expand_as(scores)
         return binary_cross_entropy_with_logits(scores, wanted) + penalty
 
-    optimiser, best, waited = torch.optim.Adam(model.parameters(), lr=0.02, fused=True), np.inf, 0
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.02, fused=True)
+    best = np.inf
+    waited = 0
     for _ in range(MOST_EPOCHS):
         for part in np.array_split(random.permutation(rows), 8):
             optimiser.zero_grad()
             loss(part, random, ridge).backward()
             optimiser.step()
-        if (found := loss(watched, np.random.default_rng(0), 0).item()) < best:
-            best, state, waited = found, deepcopy(model.state_dict()), 0
-        elif (waited := waited + 1) == PATIENCE:
+        watched_loss = loss(watched, np.random.default_rng(0), 0).item()
+        waited += 1
+        if watched_loss < best:
+            best = watched_loss
+            state = deepcopy(model.state_dict())
+            waited = 0
+        if waited == PATIENCE:
             break
     model.load_state_dict(state)
     left, right, student_bias, item_bias = (

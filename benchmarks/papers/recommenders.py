@@ -38,18 +38,19 @@ def _neighbours(training_set: TrainingSet, k: int, by_user: bool) -> Outsider:
 
 def by_surprise(training_set: TrainingSet, model: Any) -> Outsider:
     """Surprise predicts one pair at a time, so its fitted arrays are read and multiplied here."""
-    model.fit(training := _trainset(training_set))
+    training = _trainset(training_set)
+    model.fit(training)
     students = [training.to_raw_uid(inner) for inner in training.all_users()]
     items = [training.to_raw_iid(inner) for inner in training.all_items()]
-    x, y = getattr(model, "pu", np.zeros((len(students), 0))), getattr(model, "qi", np.zeros((len(items), 0)))
+    x = getattr(model, "pu", np.zeros((len(students), 0)))
+    y = getattr(model, "qi", np.zeros((len(items), 0)))
     if hasattr(model, "yj"):
         chosen = ([item for item, _ in training.ur[inner]] for inner in training.all_users())
         x = x + np.array([model.yj[own].sum(axis=0) / len(own) ** 0.5 for own in chosen])
-    left, right = (
-        np.zeros((len(training_set.students), x.shape[1] + 1)),
-        np.zeros((training_set.items, y.shape[1] + 1)),
-    )
-    left[students], right[items] = np.column_stack([model.bu, x]), np.column_stack([model.bi, y])
+    left = np.zeros((len(training_set.students), x.shape[1] + 1))
+    right = np.zeros((training_set.items, y.shape[1] + 1))
+    left[students] = np.column_stack([model.bu, x])
+    right[items] = np.column_stack([model.bi, y])
     return Outsider(
         training_set,
         lambda at: training.global_mean + left[at, :1] + right[:, 0] + left[at, 1:] @ right[:, 1:].T,

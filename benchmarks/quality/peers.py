@@ -66,7 +66,8 @@ def item_knn(training_set: TrainingSet) -> Outsider:
 def _item_knn(training_set: TrainingSet, neighbours: int) -> Outsider:
     from implicit.nearest_neighbours import CosineRecommender
 
-    model, matrix = CosineRecommender(K=neighbours, num_threads=1), csr_matrix(training_set.matrix)
+    model = CosineRecommender(K=neighbours, num_threads=1)
+    matrix = csr_matrix(training_set.matrix)
     with warnings.catch_warnings(action="ignore"):  # Of a conversion that it brings on itself.
         model.fit(matrix, show_progress=False)
     return Outsider(training_set, lambda students: (matrix[students] @ model.similarity).toarray())

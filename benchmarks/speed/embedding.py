@@ -86,7 +86,8 @@ def _tokens(training_set: TrainingSet, config: WhenConfig) -> int:
 
 
 def _gensim(corpus: Corpus) -> tuple[float, Space]:
-    size, first = corpus.network.size, corpus.first_token
+    size = corpus.network.size
+    first = corpus.first_token
     tokens = sum(map(size, first))
     walks = np.concatenate([corpus.sentences(block) for block in range(corpus.blocks)])
     sentences = stock.as_sentences(walks, tokens)

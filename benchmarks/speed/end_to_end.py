@@ -27,12 +27,14 @@ from pipeline.models.when.model import corpora
 from pipeline.parallel import Pool
 from pipeline.ranking.metrics import NDCG, ranking_metrics
 
-METHODS, N = ("when", "fkgcf"), 10
+METHODS = ("when", "fkgcf")
+N = 10
 STUDENTS = {"xuetangx-10k": None, SYNTHETIC: 4000}
 SIDES: dict[str, dict] = {"": {"tune": {}}, "_tuned": {}}
 PEER = "PyG, gensim, PyKEEN, implicit, similaripy and LensKit"
 WHEN = CONFIGS["when"]
-ALPHA, NEIGHBOURS = 0.6, 30
+ALPHA = 0.6
+NEIGHBOURS = 30
 """The FKGCF paper's."""
 
 
@@ -47,7 +49,8 @@ def papers_end_to_end(bench: Bench) -> list[Row]:
 
 
 def _measure(bench: Bench, name: str, source: str) -> list[Row]:
-    data, rows = bench.dataset(source, STUDENTS[source]), []
+    data = bench.dataset(source, STUDENTS[source])
+    rows = []
     parts, peer_ndcg = _assembly(bench, data)
     for suffix, changes in SIDES.items():
         seconds, ndcg = timed(partial(_ours, bench, data, changes))
@@ -70,7 +73,8 @@ def _measure(bench: Bench, name: str, source: str) -> list[Row]:
 
 
 def _ours(bench: Bench, data: Dataset, changes: dict) -> dict[str, float]:
-    context, settings = bench.context(), ModelSettings.model_validate(dict.fromkeys(METHODS, changes))
+    context = bench.context()
+    settings = ModelSettings.model_validate(dict.fromkeys(METHODS, changes))
     source = StoredDataset(context, context.store.add("datasets", data))
     comparison = Comparison(
         recipes={name: Recipe.of(name, settings) for name in METHODS}, protocols=["kfold"]
@@ -86,7 +90,8 @@ def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, 
     trials = [held_out(training_set, step) for step in STEPS["kfold"]]
     config = CONFIGS["fkgcf"].transe
     settings = dict(config, batch_size=config.batch(graph)) | ({"epochs": 3} if bench.quick else {})
-    shape, seconds = (graph.entities, graph.relations), {}
+    shape = (graph.entities, graph.relations)
+    seconds = {}
     [(seconds["transe"], (vectors, _))] = apart(stock.transe, graph.triples, shape, settings, [0], False)
     seconds["semantic"], semantic = timed(lambda: 1 / (1 + cdist(*[vectors[: training_set.items]] * 2)))
     lists = {}
@@ -129,7 +134,9 @@ def _walk_vectors(holdout: Holdout) -> np.ndarray:
 
 def _when(holdout: Holdout) -> np.ndarray:
     """No library has WHEN's predictor: this is ALS plus a ridge regression from the students' vectors."""
-    matrix, students, views = holdout.training_set.matrix, holdout.students.position, _walk_vectors(holdout)
+    matrix = holdout.training_set.matrix
+    students = holdout.students.position
+    views = _walk_vectors(holdout)
     als = stock.als(matrix, factors=WHEN.factors, regularization=WHEN.regularisation, alpha=WHEN.confidence)
     seen = matrix.toarray()
     scores = (1 - WHEN.alpha) * als.user_factors[students] @ als.item_factors.T
@@ -140,7 +147,8 @@ def _when(holdout: Holdout) -> np.ndarray:
 
 
 def _fkgcf(holdout: Holdout, semantic: np.ndarray) -> np.ndarray:
-    matrix, quiet = holdout.training_set.matrix, {"verbose": False, "num_threads": 1}
+    matrix = holdout.training_set.matrix
+    quiet = {"verbose": False, "num_threads": 1}
     cosines = similaripy.dot_product(normalize(matrix.T), k=len(semantic), **quiet)
     fused = ALPHA * semantic + (1 - ALPHA) * cosines.toarray()
     np.fill_diagonal(fused, 0)

@@ -19,7 +19,8 @@ def metrics(bench: Bench) -> list[Row]:
 
 def _measure(bench: Bench, training_set: TrainingSet) -> Row:
     holdout = held_out(training_set, "fold0")
-    lists, held = holdout.lists(ItemKnn.fit(holdout.training_set, CONFIGS["itemknn"]), 10), holdout.held
+    lists = holdout.lists(ItemKnn.fit(holdout.training_set, CONFIGS["itemknn"]), 10)
+    held = holdout.held
     seconds, answers = race(
         {"ours": lambda: np.nanmean(ranking_metrics(lists, held.rows()), axis=1)}, bench.repeats(9)
     )

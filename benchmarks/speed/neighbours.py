@@ -16,7 +16,8 @@ from pipeline.models.itemknn import ItemKnn
 from pipeline.models.training_set import TrainingSet
 from pipeline.ranking.lists import rank
 
-CONFIG, N = CONFIGS["itemknn"], 10
+CONFIG = CONFIGS["itemknn"]
+N = 10
 CHECKED_STUDENTS = 3000
 QUIET = {"verbose": False, "num_threads": 1}
 
@@ -34,7 +35,8 @@ def _similarity(bench: Bench, training_set: TrainingSet) -> Row:
     matrix = training_set.matrix[training_set.choices.lengths > 0][:, np.unique(training_set.choices.item)]
     items = matrix.shape[1]
     k = min(CONFIG.neighbours, items - 1)
-    by_student, by_item = csr_matrix(matrix), matrix.T.tocsr()
+    by_student = csr_matrix(matrix)
+    by_item = matrix.T.tocsr()
 
     def by_implicit() -> csr_matrix:
         model = CosineRecommender(K=k + 1, num_threads=1)
@@ -61,8 +63,10 @@ def _similarity(bench: Bench, training_set: TrainingSet) -> Row:
 def _scoring(bench: Bench, whole: TrainingSet) -> Row:
     """Ours is the one ranking path, with its eligibility and its fallback for students with no evidence."""
     holdout = held_out(whole, "fold0")
-    training_set, model = holdout.training_set, ItemKnn.fit(holdout.training_set, CONFIG)
-    matrix, weights = csr_matrix(training_set.matrix), csr_matrix(model.weights)
+    training_set = holdout.training_set
+    model = ItemKnn.fit(holdout.training_set, CONFIG)
+    matrix = csr_matrix(training_set.matrix)
+    weights = csr_matrix(model.weights)
     students = np.arange(matrix.shape[0])
     recommender = ItemItemRecommender(num_threads=1)
     recommender.similarity = weights.astype(np.float64)
@@ -88,7 +92,8 @@ def _scoring(bench: Bench, whole: TrainingSet) -> Row:
 
 def _worth(lists: np.ndarray, seen: csr_array, weights: csr_array) -> np.ndarray:
     """The true scores of what is listed, which agree however ties were broken. A seen item's is 0."""
-    scores, lists = (seen @ weights).toarray(), lists[: seen.shape[0]]
+    scores = (seen @ weights).toarray()
+    lists = lists[: seen.shape[0]]
     scores[seen.nonzero()] = 0
     return np.where(lists >= 0, np.take_along_axis(scores, lists, axis=1), 0)
 

@@ -28,7 +28,8 @@ def _measure(bench: Bench, training_set: TrainingSet) -> Row:
     whole = KnowledgeGraph.of(training_set.data.catalogue.items["course"])
     hidden, kept = np.split(np.random.default_rng(0).permutation(whole.triples), [len(whole.triples) // 10])
     tested = hidden[np.isin(hidden[:, ::2], kept[:, ::2]).all(axis=1)][:MOST_TESTED]
-    graph, seeds = replace(whole, triples=kept), list(range(bench.repeats(3)))
+    graph = replace(whole, triples=kept)
+    seeds = list(range(bench.repeats(3)))
     config = config.model_copy(update={"batch_size": config.batch(graph)})
     train(graph, config.model_copy(update={"epochs": 1}), 0)
     runs = [timed(partial(train, graph, config, seed)) for seed in seeds]

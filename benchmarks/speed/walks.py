@@ -41,7 +41,8 @@ def _measure(bench: Bench, training_set: TrainingSet) -> Row:
 
 def visits(tokens: np.ndarray, first_token: dict[str, int], edges: csr_array) -> np.ndarray:
     """Each course's share of the visits, once a sample of the steps is known to follow edges."""
-    students, courses = tokens[:, ::2] - first_token["S"], tokens[:, 1::2] - first_token["K"]
+    students = tokens[:, ::2] - first_token["S"]
+    courses = tokens[:, 1::2] - first_token["K"]
     for left, right in (students, courses), (students[:, 1:], courses[:, :-1]):
         require(edges[left[:5000].ravel(), right[:5000].ravel()].all(), "A walk left the graph's edges.")
     return np.bincount(courses.ravel(), minlength=edges.shape[1]) / courses.size

@@ -146,3 +146,21 @@ def test_a_hidden_major_is_not_read_from_the_declaration_or_a_programme_that_enc
         first = holdout.lists(recipe(name).fit(holdout.training_set), 1)
         # Nothing else is known of these students, so a quarter is chance.
         assert ranking_metrics(first, holdout.held.rows())[NDCG].mean() < 0.5
+
+
+def test_the_degree_member_nominates_what_was_still_owed_before_the_hidden_term():
+    rows = planted(80)
+    rows["students"] = [row | {"major_id": "M"} for row in rows["students"]]
+    rows["majors"] = [{"major_id": "M"}]
+    rows["degree_rules"] = [{"major_id": "M", "rule_id": "core"}]
+    core = {f"a-course{number:02}" for number in range(6)}
+    rows["rule_courses"] = [{"rule_id": "core", "course_id": course} for course in sorted(core)]
+    world = World(rows)
+    holdout = world.training_set().hide("next")
+    blend = recipe("blend", without=["when", "fkgcf"]).fit(holdout.training_set)
+    [nomination] = blend.signals.fitted.degree.nominations(holdout.students)
+
+    owed = {(world.students[s], world.items()[i]) for s, i in np.argwhere(nomination.scores > 0.5)}
+    earlier = {(row["student_id"], row["course_id"]) for row in rows["enrollments"] if row["term_id"] != "T5"}
+    assert owed == {(student, course) for student in world.students for course in core} - earlier
+    assert owed & world.pairs(holdout.held)

@@ -15,6 +15,8 @@ from pipeline.models.blend.member import Feature, Member, Nomination, Shortlist
 from pipeline.models.blend.members.registry import MEMBERS, FittedMembers
 from pipeline.models.training_set import TrainingSet
 
+MOST_NOMINATED = 0.88
+"""Shares that add up to more are scaled down, so that what is popular keeps some places."""
 Features = dict[str, Feature]
 
 
@@ -130,10 +132,11 @@ def barring(barred: np.ndarray, items: np.ndarray) -> np.ndarray:
 def _quotas(nominations: list[Nomination], count: int) -> list[tuple[Nomination, int]]:
     """How many candidates each nomination picks, the largest share first."""
     total = sum(nomination.share or 0 for nomination in nominations)
+    scale = min(1, MOST_NOMINATED / total) if total else 1
     quotas = []
     left = count
     for nomination in sorted(nominations, key=lambda nomination: -(nomination.share or 0)):
-        quota = left if nomination.share is None else int(nomination.share / max(total, 1) * count)
+        quota = left if nomination.share is None else int(nomination.share * scale * count)
         left -= quota
         if quota:
             quotas.append((nomination, quota))

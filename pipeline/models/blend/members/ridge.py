@@ -87,7 +87,8 @@ class RidgeMember(Member):
 
     def nominations(self, batch: StudentBatch) -> Iterator[Nomination]:
         """No model has links to a rare item, so only its content can make it a candidate."""
-        scores = self.cold_scores(batch) * self.rare_weights
+        # Where the record says nothing, the small constant leaves them in order of their takers.
+        scores = (self.cold_scores(batch) + np.float32(0.01)) * self.rare_weights
         yield Nomination("ridge:rare", scores, self.rare_share, reason="content")
 
     def cold_scores(self, batch: StudentBatch) -> np.ndarray:
