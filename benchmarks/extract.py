@@ -13,7 +13,8 @@ from benchmarks.postgres import running_postgres
 from pipeline.sources import extract
 from pipeline.sources.config import Extraction
 
-ROWS, REPEATS = 2_000_000, 3
+ROWS = 2_000_000
+REPEATS = 3
 # Twenty rows a student, stored in no order, with catalogues for the references to be checked against.
 FILL = """
 SELECT setseed(0.5);
@@ -35,7 +36,8 @@ ANALYZE
 def run(data: Path) -> list[dict[str, Any]]:
     """The best of three runs each. `data` is not used: the rows are generated."""
     with running_postgres() as server:
-        small, large = (_fill(server.new_database(), rows) for rows in (ROWS // 10, ROWS))
+        small = _fill(server.new_database(), ROWS // 10)
+        large = _fill(server.new_database(), ROWS)
         tenth = _seconds(lambda: extract(Extraction(source=small)))
         ours = _seconds(lambda: extract(Extraction(source=large)))
         engine = sa.create_engine(large, poolclass=sa.NullPool)

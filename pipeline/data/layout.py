@@ -12,7 +12,7 @@ WHOLE = pa.int64()
 FLAG = pa.bool_()
 DATE = pa.date32()
 
-Form = Literal["grade", "amount", "credits", "rank", "year", "days", "time"]
+Form = Literal["grade", "amount", "credits", "rank", "year", "days", "time", "label"]
 
 IfUnknown = Literal["set aside", "stop", "keep", "empty"]
 """What becomes of a row that points to an ID which the other table lacks: it is set aside, it stops the run,

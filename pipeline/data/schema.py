@@ -127,7 +127,7 @@ LAYOUTS = {
             "term_id": Column(required=True, refers_to="terms"),
             "seats_left": Column(WHOLE),
             "section_id": Column(tentative=True),
-            "component": Column(tentative=True),
+            "component": Column(form="label", tentative=True),
             "days": Column(form="days", tentative=True),
             "start_time": Column(form="time", tentative=True),
             "end_time": Column(form="time", tentative=True),

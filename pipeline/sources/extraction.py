@@ -12,7 +12,13 @@ from pipeline.ids import distinct
 from pipeline.sources.checks.files import check_stale_parts
 from pipeline.sources.checks.leavers import find_leavers
 from pipeline.sources.checks.references import References, without_idle_rows
-from pipeline.sources.checks.rules import check_cycles, check_degree_rules, check_grade_scale, check_rows
+from pipeline.sources.checks.rules import (
+    check_cycles,
+    check_degree_rules,
+    check_grade_scale,
+    check_rows,
+    check_spellings,
+)
 from pipeline.sources.checks.tables import check_age, check_empty, check_order, check_shrink, export_time
 from pipeline.sources.config import Extraction
 from pipeline.sources.findings import Finding, Refused
@@ -80,6 +86,7 @@ def extract(
 
     check_order(checked.frames, text.failed)
     check_cycles(checked.frames)
+    check_spellings(checked.frames)
     counts = {name: len(frame) + left_out[name] for name, frame in checked.frames.items()}
     rows = {name: count for name, count in counts.items() if count}
     if previous:

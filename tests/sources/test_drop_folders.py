@@ -89,6 +89,15 @@ def test_other_files_and_skipped_tables_are_left_alone(export):
     assert files_read(export, tables={"terms": {"skip": True}}) == [0]
 
 
+def test_a_further_file_of_a_mapped_table_is_noticed_unless_another_table_reads_it(export):
+    export.write(taken="pidm,course_id\ns,0\n", taken_abroad="pidm,course_id\nt,1\n")
+    tables = {"enrollments": {"table": "taken", "columns": {"student_id": "pidm"}}}
+    assert "taken_abroad.csv: not read" in str(export.refusal(tables=tables))
+    columns = {"student_id": "pidm", "activity_id": "course_id"}
+    tables["participations"] = {"source": str(export.path / "taken_abroad.csv"), "columns": columns}
+    assert files_read(export, tables=tables) == [0]
+
+
 def test_settings_that_name_one_date_do_not_miss_the_next(export):
     pinned = {"enrollments": {"table": "taken_20270102"}}
     assert files_read(drop(export, "taken_20270101.csv", "taken_20270102.csv"), tables=pinned) == [1]

@@ -278,6 +278,12 @@ def test_an_ods_workbook_reads_as_it_is_shown(export):
     assert export.rows("enrollments", *COLUMNS) == EXPECTED
     assert export.rows("enrollments", *COLUMNS, source=str(export.path / "enrollments.ods")) == EXPECTED
 
+    flood = odfdo.Row(repeated=1_000_000)
+    flood.append_cell(odfdo.Cell("x", repeated=1000))
+    table.append_row(flood)
+    book.save(export.path / "enrollments.ods")
+    assert "over 20,000,000 cells" in str(export.refusal())
+
 
 def test_gzip_and_its_limit(export):
     (export.path / "enrollments.csv.gz").write_bytes(gzip.compress((CLEAN + "\n" * 5000).encode()))

@@ -8,7 +8,7 @@ import pytest
 
 from pipeline.sources.findings import Place
 from pipeline.sources.mapping.dates import Ambiguous, read_dates
-from pipeline.sources.mapping.numbers import read_amounts, read_credits, read_small, read_whole
+from pipeline.sources.mapping.numbers import read_amounts, read_credits, read_small, read_wholes
 from pipeline.sources.mapping.timetable import read_days, read_time, read_year
 from pipeline.sources.readers.encoding import choose_encoding
 from pipeline.sources.readers.file_names import FileName
@@ -51,11 +51,16 @@ def test_a_column_of_amounts_is_read_rightly_or_called_ambiguous(dice):
         ]
         assert read_amounts(texts, decimal) == amounts
         if not places:
-            assert [read_whole(text, decimal) for text in texts] == amounts
+            assert read_wholes(texts, decimal) == amounts
         with suppress(Ambiguous):
             assert read_amounts(texts, None) == amounts
             settled += 1
     assert TRIES / 2 < settled < TRIES
+
+
+def test_a_column_shows_whether_three_zeros_are_thousands():
+    assert read_wholes(["3.000", "4.999"], None) == [3000, 4999]
+    assert read_wholes(["3.000", "12.0"], None) == [3, 12]
 
 
 def test_a_range_of_credits_is_its_least(dice):
@@ -158,5 +163,5 @@ def test_no_text_makes_a_parser_fail(dice):
         assert read_time(text) is None or time.fromisoformat(read_time(text))
         assert read_year(text) is None or 1900 <= read_year(text) < 2100
         assert set(read_days([text])[0] or "") <= set("MTWRFSU")
-        assert read_small(text) is not None or read_whole(text) is None
+        assert read_small(text) is not None or read_wholes([text], None) == [None]
         assert len(read_dates([text], "dmy") + read_credits([text], ".")) == 2

@@ -4,7 +4,7 @@ import pytest
 
 BASE = {
     "enrollments": "student_id,course_id\ns,a\n",
-    "students": "student_id\ns\n",
+    "students": "student_id,level\ns,Senior\n",
     "courses": "course_id\na\nb\n",
     "majors": "major_id\nm\n",
     "degree_rules": "major_id,rule_id\nm,r\n",
@@ -45,6 +45,7 @@ def test_rules_are_read_as_people_write_them(export):
         ("restrictions", "course_id,attribute,value\na,major,m\na,major,", "no value"),
         ("restrictions", "course_id,attribute,value\na,major,m\na,min_credits,many", "not a number"),
         ("restrictions", "course_id,attribute,exclude\na,consent,\nb,consent,Y", "consent and exclude"),
+        ("restrictions", "course_id,attribute,value\na,level,Junior\na,level,senior", "only in case"),
         ("antirequisites", "course_id,barred_by_course_id\na,b\na,x", 'not in courses: "x"'),
         ("overrides", "student_id,item_id,action\ns,a,pin\ns,a,veto", 'known action: "veto"'),
         ("overrides", "student_id,item_id,action,target\ns,a,pin,\ns,a,pin,club", 'known target: "club"'),
@@ -94,6 +95,11 @@ def test_a_fault_of_one_degree_is_located_and_stops_nothing(export):
     located = {(finding.table, finding.first_line): finding.message for finding in found.findings}
     assert "nowhere" in located["degree_rules", 3] and ("rule_courses", 2) in located
     assert found.rows["rule_courses"] == 3
+
+
+def test_a_component_is_one_however_it_is_typed(export):
+    export.write(**BASE, offerings="course_id,term_id,section_id,component\na,T,1,Lab\na,T,2,lab.\n")
+    assert export.rows("offerings", "component") == [("Lab",), ("Lab",)]
 
 
 def test_sections_with_no_instructor_yet(export):

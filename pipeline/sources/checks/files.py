@@ -1,7 +1,6 @@
 """Checks on a folder's files: none that holds an input table goes unread, and no part is stale."""
 
 import re
-from contextlib import suppress
 from difflib import get_close_matches
 
 import numpy as np
@@ -18,42 +17,43 @@ from pipeline.sources.readers.parts import ONE_EXPORT
 from pipeline.sources.readers.raw import plain
 
 _OPT_OUTS = re.compile("opt(ed)?outs?")
+_IF_NO_INPUT = "If it is no input, list it under checks.ignore_files."
 
 
 def check_unread(sources: Sources, mappings: dict[str, TableMapping], findings: list[Finding]) -> None:
     """Stop at a file with the name and the columns of an input table. Note a likeness in name alone."""
-    config = sources.config
-    reader = sources.open()
     # A table that is skipped, or is to come from elsewhere, leaves its namesakes unread on purpose.
-    settled = {name for name, mapping in mappings.items() if mapping.skip or not _has_own_name(name, mapping)}
-    tables = [table for table in INPUTS if table not in settled]
-    files = [FileName.of(name) for name in reader.unread()]
+    expected = {table: mappings.get(table, TableMapping()) for table in INPUTS}
+    expected = {table: mapping for table, mapping in expected.items() if _is_found_by_name(mapping)}
+    files = [FileName.of(path) for path in sources.unread_paths()]
     for file in files:
-        remedy = "If it is no input, list it under checks.ignore_files."
+        if any(map(file.is_version_of, INPUTS)):
+            continue
         if _OPT_OUTS.search(plain(file.stem)):
-            text = f"not read, so its students would get lists. Map it to students.opt_out. {remedy}"
+            text = f"not read, so its students would get lists. Map it to students.opt_out. {_IF_NO_INPUT}"
             Place("students", file.name, findings).say(text, blocking=True)
-        for table in (table for table in tables if _is_named_like(file.undated, table)):
-            blocking = not config.preset and _has_columns(sources, file, table)
+        for table, mapping in expected.items():
+            if not _is_named_like(file.undated, mapping.table or table):
+                continue
+            # A standard export has many files that its preset has no use for.
+            blocking = not sources.config.preset and _has_columns(sources, file, table, mapping)
             if blocking or (table not in mappings and _is_misspelt(file.undated, table)):
-                text = (
-                    f"not read. If it is {table}, or a part of it, name it in tables.{table}.table. {remedy}"
-                )
-                Place(table, file.name, findings).say(text, blocking=blocking)
+                text = f"not read. If it is {table}, or a part of it, name it in tables.{table}.table."
+                Place(table, file.name, findings).say(f"{text} {_IF_NO_INPUT}", blocking=blocking)
 
     # The tables of a database and the sheets of a workbook are many, and are only pointed out.
+    reader = sources.open()
     used = {plain((mapping.table or name).rpartition(".")[2]) for name, mapping in mappings.items()}
-    in_files = {plain(file.undated) for file in files}
-    others = [name for name in reader.names() if plain(name) not in used | in_files]
-    for table in (table for table in tables if table not in mappings):
+    others = [] if len(reader.paths()) > 1 else [name for name in reader.names() if plain(name) not in used]
+    for table in (table for table in expected if table not in mappings):
         for name in (name for name in others if _is_misspelt(name, table)):
             text = f"not read. If it is {table}, rename it or set tables.{table}.table."
             Place(table, name, findings).say(text)
 
 
-def _has_own_name(name: str, mapping: TableMapping) -> bool:
-    elsewhere = mapping.source or mapping.query or mapping.rows is not None
-    return not elsewhere and plain(mapping.table or name) == plain(name)
+def _is_found_by_name(mapping: TableMapping) -> bool:
+    names_a_file = bool(mapping.table and FileName.of(mapping.table).suffix)
+    return not (mapping.skip or mapping.source or mapping.query or mapping.rows is not None or names_a_file)
 
 
 def _is_misspelt(name: str, table: str) -> bool:
@@ -64,15 +64,20 @@ def _is_named_like(name: str, table: str) -> bool:
     return plain(table) in plain(name) or _is_misspelt(re.sub(r"\d", "", name), table)
 
 
-def _has_columns(sources: Sources, file: FileName, table: str) -> bool:
+def _has_columns(sources: Sources, file: FileName, table: str, mapping: TableMapping) -> bool:
     """Whether the file has the table's required columns, and is not about something else with that ID."""
     layout = LAYOUTS[table]
-    wanted = {plain(column) for column in layout.columns}
-    with suppress(BadInput):
+    titles = {}
+    for column in layout.columns:
+        recipe = mapping.columns.get(column)
+        titles[column] = {plain(name) for name in (recipe.names if recipe else [column])}
+    wanted = set().union(*titles.values())
+    try:
         raw = sources.read(Selection(), file.name, wanted, Place(table, file.name), sample=True)
-        has_required = all(plain(column) in raw.columns for column in layout.required)
-        return has_required and (len(raw.columns) > 1 or len(raw.header) == 1)
-    return False
+    except BadInput:
+        return False
+    has_required = all(titles[column] <= raw.columns.keys() for column in layout.required)
+    return has_required and (len(raw.columns) > 1 or len(raw.header) == 1)
 
 
 def check_stale_parts(typed: Frame) -> None:

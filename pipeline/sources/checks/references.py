@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.data.coded import Coded
-from pipeline.data.layout import IfUnknown
+from pipeline.data.layout import TEXT, IfUnknown
 from pipeline.data.schema import OVERRIDE_TARGETS, TARGETS
 from pipeline.ids import positions
 from pipeline.sources.mapping.frame import UNMATCHED, Frame
-from pipeline.sources.mapping.parsing import NULL_TEXT
+from pipeline.sources.mapping.parsing import NULL_TEXT, NULL_VALUES
 from pipeline.sources.mapping.quoting import Quoter
 from pipeline.sources.withheld import Withheld
 
@@ -140,7 +141,9 @@ def without_idle_rows(text: Frame) -> Frame:
     """Leave out the rows that have nothing to say, such as those of a section with no instructor yet."""
     for name, column in text.layout.columns.items():
         if column.may_be_pending:
-            idle = ~text.filled(name) | text.column(name).among(pa.array(NULL_TEXT))
+            marks = NULL_TEXT if column.type == TEXT else NULL_VALUES
+            cells = text.column(name)
+            idle = ~text.filled(name) | cells.recode(pc.utf8_upper(cells.values)).among(pa.array(marks))
             text.place.rows(text.lines[idle], f"no {name}", "Not used.", column=name)
             text = text.take(~idle)
     return text

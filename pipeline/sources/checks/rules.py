@@ -9,9 +9,17 @@ from pipeline.academics.checks import Prerequisite, impossible_cycles, scale_pro
 from pipeline.academics.grades import Grades
 from pipeline.data.schema import Tables
 from pipeline.sources.mapping.frame import Frame
+from pipeline.sources.readers.raw import plain
 
 MOST_STEPS_SHOWN = 8
 MOST_DEGREE_FAULTS_SHOWN = 100
+_STUDENT_COLUMNS = {
+    "major": "major_id",
+    "program": "program",
+    "level": "level",
+    "career": "career",
+    "campus": "campus",
+}
 
 
 def check_rows(typed: Frame) -> None:
@@ -36,6 +44,32 @@ def check_grade_scale(typed: Frame, grades: Grades) -> None:
     problem = scale_problem(typed.columns["grade"], grades)
     if problem:
         typed.place.say(problem, column="grade", blocking=True)
+
+
+def check_spellings(frames: dict[str, Frame]) -> None:
+    """Refuse a rule whose value no student has, where some have it spelt a little differently."""
+    if "restrictions" in frames and "students" in frames:
+        restrictions = frames["restrictions"]
+        for attribute, column in _STUDENT_COLUMNS.items():
+            rows = restrictions.column("attribute").among(pa.array([attribute]))
+            _check_spelling(restrictions, "value", rows, frames["students"], column)
+    if "prerequisites" in frames and "test_scores" in frames:
+        tests = frames["prerequisites"].filled("test_id")
+        _check_spelling(frames["prerequisites"], "test_id", tests, frames["test_scores"], "test_id")
+
+
+def _check_spelling(rules: Frame, name: str, rows: np.ndarray, facts: Frame, column: str) -> None:
+    spellings = set(facts.column(column).values.to_pylist())
+    loosely = {plain(spelling) for spelling in spellings}
+    asked = rules.column(name)
+    misspelt = [value not in spellings and plain(value) in loosely for value in asked.values.to_pylist()]
+    rules.place.rows(
+        rules.lines[rows & asked.spread(misspelt)],
+        f"a {name} that differs from one of {facts.name}.{column} only in case or punctuation",
+        f"Spell them alike, or map one under tables.{rules.name}.values.{name}.",
+        column=name,
+        blocking=True,
+    )
 
 
 def check_cycles(frames: dict[str, Frame]) -> None:

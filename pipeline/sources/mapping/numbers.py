@@ -37,15 +37,19 @@ def read_small(text: str) -> float | None:
     return min(readings(text).values(), key=abs, default=None)
 
 
-def read_whole(text: str, decimal: str | None = None) -> int | None:
-    """Unless `decimal` is set, 1,250 and 1.250 are thousands, and 2.000 is 2 as a database prints it."""
-    found = readings(text)
-    wholes = {
-        mark: int(number) for mark, number in found.items() if number.is_integer() and abs(number) < 2**53
-    }
-    if decimal in wholes:
-        return wholes[decimal]
-    return wholes.get(".", wholes.get(","))
+def read_wholes(texts: list[str], decimal: str | None) -> list[int | None]:
+    """1,250 and 1.250 are both thousands. 2.000 is 2, unless the setting or the column shows otherwise."""
+    found = [
+        {
+            mark: int(number)
+            for mark, number in readings(text).items()
+            if number.is_integer() and abs(number) < 2**53
+        }
+        for text in texts
+    ]
+    marks_seen = {mark for reading in found if len(reading) == 1 for mark in reading}
+    mark = decimal or ("," if marks_seen == {","} else ".")
+    return [reading.get(mark, reading.get(_THOUSANDS_MARK[mark])) for reading in found]
 
 
 def read_amounts(texts: list[str], decimal: str | None) -> list[float | None]:

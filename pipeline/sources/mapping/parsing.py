@@ -16,7 +16,7 @@ from pipeline.sources.config import Extraction
 from pipeline.sources.mapping.dates import Ambiguous, read_dates, read_times, without_clock
 from pipeline.sources.mapping.flags import FLAGS
 from pipeline.sources.mapping.frame import LATEST, Frame
-from pipeline.sources.mapping.numbers import read_amounts, read_credits, read_small, read_whole
+from pipeline.sources.mapping.numbers import read_amounts, read_credits, read_small, read_wholes
 from pipeline.sources.mapping.quoting import Quoter
 from pipeline.sources.mapping.timetable import UNSCHEDULED, read_days, read_time, read_year
 from pipeline.sources.readers.raw import cell_text, plain
@@ -56,7 +56,7 @@ class Parser:
         for name, column in text.layout.columns.items():
             if name not in columns:
                 continue
-            is_plain_text = column.type == TEXT and not column.form and not column.choices
+            is_plain_text = column.type == TEXT and column.form in (None, "label") and not column.choices
             columns[name] = (
                 self._text(text, name, column) if is_plain_text else self._typed(text, name, column)
             )
@@ -86,6 +86,8 @@ class Parser:
                 self._report(text, name, broken, f"a {name} that {fault}", remedy)
                 if name in text.tentative:
                     coded = coded.emptied(broken)
+        if column.form == "label":
+            coded = _one_spelling(coded)
         if column.required:
             return coded
         return _without_marks(text, name, coded, coded.among(pa.array(NULL_TEXT)))
@@ -136,7 +138,7 @@ class Parser:
             case "credits":
                 return _Reading(read_credits(texts, decimal), "a number of credits", correct)
             case "rank":
-                wholes = [read_whole(value, decimal) for value in texts]
+                wholes = read_wholes(texts, decimal)
                 ranks = [whole if whole is not None and whole >= 1 else None for whole in wholes]
                 return _Reading(ranks, "a whole number from 1 up", correct)
             case "year":
@@ -153,7 +155,7 @@ class Parser:
             remedy = "Write the column's dates in one form, such as 2026-08-24, or check formats.date_order."
             return _Reading(read_dates(texts, formats.date_order), "a date", remedy)
         if column.type == WHOLE:
-            return _Reading([read_whole(value, decimal) for value in texts], "a whole number", correct)
+            return _Reading(read_wholes(texts, decimal), "a whole number", correct)
         return _Reading([read_small(value) for value in texts], "a number", correct)
 
     def _own_grades(self) -> set[str]:
@@ -208,6 +210,13 @@ def _is_surely_meant(text: Frame, name: str, bad: np.ndarray) -> bool:
     if name in _MEETING_COLUMNS:
         return text.columns.keys() >= _MEETING_COLUMNS and 2 * bad.sum() <= text.filled(name).sum()
     return False
+
+
+def _one_spelling(coded: Coded) -> Coded:
+    """Values that differ only in case or punctuation, all spelt as the first of them."""
+    spellings: dict[str, str] = {}
+    values = [spellings.setdefault(plain(value) or value, value) for value in coded.values.to_pylist()]
+    return coded.recode(pa.array(values, pa.string()))
 
 
 def _without_marks(text: Frame, name: str, coded: Coded, marked: np.ndarray) -> Coded:

@@ -18,7 +18,7 @@ def choose_encoding(data: bytes, setting: str | None, place: Place) -> str:
     guess = chardet.detect(data, include_encodings=_USUAL, max_bytes=len(data) + 1)["encoding"]
     encoding = codecs.lookup(guess or "utf-8").name
     if setting and not _is_plainly_unicode(data, encoding):
-        if encoding == "utf-8" != setting:
+        if encoding == "utf-8" and setting != "utf-8":
             place.say(f"read as {setting}, though it may be UTF-8. If so, save it with a byte order mark.")
         encoding = setting
     elif encoding == "cp1252":

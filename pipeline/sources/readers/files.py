@@ -71,8 +71,11 @@ class Files(Reader):
     def has(self, table: str) -> bool:
         return bool(self._folder.versions(table)) or any(plain(table) == plain(s.title) for s in self._sheets)
 
-    def unread(self) -> list[str]:
-        return [] if self._is_one_table else [file.name for file in self._folder.unclaimed()]
+    def paths(self) -> dict[str, bool]:
+        return {
+            file.path: self._is_one_table or file.path in self._folder.claimed
+            for file in self._folder.entries
+        }
 
     def close(self) -> None:
         self._stack.close()

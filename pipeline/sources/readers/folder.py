@@ -22,7 +22,8 @@ class Folder:
         self.fs = fs
         self.is_one_file = False
         self._packed_at: datetime | None = None
-        self._claimed: set[str] = set()
+        self.claimed: set[str] = set()
+        """The paths that a table has been chosen from, its older versions included."""
         roots = self._matching(root) if has_magic(root) and not fs.exists(root) else [root]
         self.is_glob = len(roots) > 1
         if self.is_glob:
@@ -118,12 +119,8 @@ class Folder:
                 f"{newer[-1].name} is newer than {chosen[0].name}, and would not be read. Remove one or, to "
                 f'read the newest every night, set {setting} to "{chosen[0].undated}".'
             )
-        self._claimed |= {file.path for file in (*versions, *siblings)}
+        self.claimed |= {file.path for file in (*versions, *siblings)}
         return chosen
-
-    def unclaimed(self) -> list[FileName]:
-        """The entries that no table has been chosen from."""
-        return [file for file in self.entries if file.path not in self._claimed]
 
     def files_in(self, entry: FileName) -> list[tuple[FileName, list[str]]]:
         """The entry itself or, for a folder, its parts; each with the folders between it and the entry."""

@@ -67,6 +67,11 @@ class Sources:
         found = self.read(Selection(), name, wanted, Place(name, name), sample=not whole).columns
         return {column: found[plain(column)] for column in columns if plain(column) in found}
 
+    def unread_paths(self) -> list[str]:
+        """The files of the main source that no table has used, from this source or from one of its own."""
+        used = {path for reader in self._readers.values() for path, asked in reader.paths().items() if asked}
+        return [path for path in self.open().paths() if path not in used]
+
     def require(self, export: str, *names: str) -> None:
         """Refuse a standard export that lacks one of these files."""
         missing = [f"{name}.csv" for name in names if not self.open().has(name)]

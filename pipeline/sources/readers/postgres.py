@@ -19,6 +19,7 @@ _REFUSED_LOGIN = re.compile(
     r'authentication failed|no password supplied|(database|role) ".*" does not exist|invalid .*option'
     r"|no pg_hba.conf entry|pg_hba.conf rejects|not permitted to log in|permission denied for database"
 )
+_HOST_AND_PORT = re.compile(r"[^:]*:\d+")
 # Classes of SQLSTATE.
 _REFUSED_QUERY = ("0A", "25", "3F", "42")
 _PASSING = ("08", "40", "53", "55", "57", "58")
@@ -52,13 +53,10 @@ def connection_string(url: sa.URL) -> str:
         "dbname": url.database,
     }
     options |= {name: ",".join(values) for name, values in url.normalized_query.items()}
-    addresses = [
-        re.fullmatch(r"([^:]*):(\d+)", host) or host for host in url.normalized_query.get("host", ())
-    ]
-    if any(isinstance(address, re.Match) for address in addresses):
-        pairs = [(one, "") if isinstance(one, str) else one.groups() for one in addresses]
-        options["host"] = ",".join(host for host, _ in pairs)
-        options["port"] = ",".join(port for _, port in pairs)
+    hosts = url.normalized_query.get("host", ())
+    if any(_HOST_AND_PORT.fullmatch(host) for host in hosts):
+        options["host"] = ",".join(host.partition(":")[0] for host in hosts)
+        options["port"] = ",".join(host.partition(":")[2] for host in hosts)
     escaped = {name: re.sub(r"(['\\])", r"\\\1", str(value)) for name, value in options.items() if value}
     return " ".join(f"{name}='{value}'" for name, value in escaped.items())
 
@@ -154,9 +152,8 @@ class Postgres(Database):
 
 def _is_decimal(field: pa.Field) -> bool:
     # The driver would hand money over as a count of cents.
-    return (field.metadata or {}).get(b"POSTGRESQL:type") in (b"numeric", b"money") or (
-        getattr(field.type, "type_name", None) == "numeric"
-    )
+    is_money = (field.metadata or {}).get(b"POSTGRESQL:type") == b"money"
+    return is_money or getattr(field.type, "type_name", None) == "numeric"
 
 
 def _expression(field: pa.Field) -> str:

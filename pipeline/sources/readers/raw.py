@@ -101,9 +101,9 @@ class Reader(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def unread(self) -> list[str]:
-        """Names, fit for `read`, of the files that nothing has asked for so far."""
-        return []
+    def paths(self) -> dict[str, bool]:
+        """Its files, and whether each has been asked for."""
+        return {}
 
 
 def cell_text(cell: Any) -> str:

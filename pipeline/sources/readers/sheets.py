@@ -18,9 +18,9 @@ NO_RESULT = "#NO RESULT!"
 """Stands for a formula that a script wrote and no spreadsheet has worked out."""
 
 _ZERO_PADDED = re.compile("00+")
-# No spreadsheet program has more. An .ods file may claim any number in a few bytes.
+# An .ods file may claim any number of like cells in a few bytes.
 _MOST_COLUMNS = 16_384
-_MOST_ROWS = 1_048_576
+_MOST_ODS_CELLS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,7 @@ def _ods_sheets(data: bytes) -> list[Sheet]:
 def _ods_rows(table: Any) -> Iterator[TypedRow]:
     """Like rows and cells are stored once, with a count. Empty ones run to the edges of the sheet."""
     line = 1
+    cells_so_far = 0
     for row in table.get_elements("table:table-row | */table:table-row | */*/table:table-row"):
         cells: list[Any] = []
         position = 0
@@ -141,8 +142,9 @@ def _ods_rows(table: Any) -> Iterator[TypedRow]:
                 cells += [None] * (position - len(cells)) + [value] * count
             position += count
         count = row.repeated or 1
-        if cells and line + count > _MOST_ROWS + 1:
-            raise BadInput(f"a sheet has over {_MOST_ROWS:,} rows. Save it as CSV or Parquet.")
+        cells_so_far += len(cells) * count
+        if cells_so_far > _MOST_ODS_CELLS:
+            raise BadInput(f"a sheet has over {_MOST_ODS_CELLS:,} cells. Save it as CSV or Parquet.")
         for repeat in range(count if cells else 0):
             yield line + repeat, cells
         line += count
