@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 from benchmarks import rows
 from benchmarks.bench import Bench
 from benchmarks.degrees import plain
-from benchmarks.degrees.plain import PlainRule, Row
+from benchmarks.degrees.plain import Key, PlainRule, Row
 from benchmarks.degrees.product import planner_and_students
 from pipeline.academics.degrees.audit import Auditor
-from pipeline.kernels.degrees.audit import MET
+from pipeline.kernels.degrees.progress import MET
 
 TRANSCRIPTS, QUICK_TRANSCRIPTS = 5000, 40
 SEED = 20_417
@@ -37,7 +37,7 @@ def measure(folder: Path, transcripts: int) -> list[rows.Row]:
     credits = {course["course_id"]: course["hours"] for course in tables["courses"]}
     curricula = plain.read_rules(tables)
     chance = random.Random(SEED)
-    keys = chance.choices(sorted(curricula), k=transcripts)
+    keys = _draw_curricula(curricula, credits, transcripts, chance)
     records = [_transcript(curricula[key], credits, chance) for key in keys]
     ids = [f"{student:07}" for student in range(transcripts)]
     tables["students"] = [
@@ -81,6 +81,15 @@ def measure(folder: Path, transcripts: int) -> list[rows.Row]:
             "degree_audit", our_seconds, peer_seconds, peer, "CPU s", data="northeastern", target=20, **notes
         )
     ]
+
+
+def _draw_curricula(
+    curricula: dict[Key, list[PlainRule]], credits: dict[str, float], count: int, chance: random.Random
+) -> list[Key]:
+    """The scraped rules of many majors cannot be completed. Those get only a tenth of their share."""
+    keys = chance.sample(sorted(curricula), min(count, len(curricula)))
+    weights = [1 if plain.credits_to_go(curricula[key], credits, {}) is None else 10 for key in keys]
+    return chance.choices(keys, weights, k=count)
 
 
 def _transcript(tops: list[PlainRule], credits: dict[str, float], chance: random.Random) -> dict[str, str]:

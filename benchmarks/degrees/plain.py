@@ -15,6 +15,8 @@ from scipy.sparse import csr_array
 Row = dict[str, Any]
 Sum = list[tuple[int, float]]
 """Variables, each with its weight."""
+Key = tuple[str, int | None]
+"""A major and a catalogue year."""
 GRADES = ("D", "C", "B", "A")
 """The passing grades that these students get, worst first."""
 
@@ -77,7 +79,7 @@ class PlainRule:
         return set(self.courses).union(*(child.all_courses() for child in self.children))
 
 
-def read_rules(tables: dict[str, list[Row]]) -> dict[tuple[str, int | None], list[PlainRule]]:
+def read_rules(tables: dict[str, list[Row]]) -> dict[Key, list[PlainRule]]:
     """The top rules of each major and catalogue year."""
     known = {course["course_id"] for course in tables["courses"]}
     by_subject = _grouped(tables["courses"], "subject")

@@ -10,9 +10,10 @@ from pipeline.academics.degrees.holdings import holdings_of
 from pipeline.academics.degrees.rules import DegreeRules
 from pipeline.academics.degrees.solving import solve_exactly
 from pipeline.academics.students import StudentBatch
-from pipeline.kernels.degrees.audit import Progress, audit_lots, credits_to_take, mark_served, progress
 from pipeline.kernels.degrees.formulation import MANUAL_COST, Formulation, Lots, formulate
+from pipeline.kernels.degrees.lots import audit_keys, audit_lots, credits_to_take
 from pipeline.kernels.degrees.programs import Program
+from pipeline.kernels.degrees.progress import Progress, mark_served, progress
 
 GOAL_REWARD = 4 * MANUAL_COST
 
@@ -69,15 +70,23 @@ class Auditor:
 
     def credits_to_go(self, students: np.ndarray, curricula: np.ndarray) -> np.ndarray:
         """For pairs of a student and a curriculum, the figure that a whole audit would give, or NaN."""
-        credits = np.full(len(students), np.nan)
-        for pair in np.flatnonzero(self.rules.auditable[curricula]).tolist():
-            student = int(students[pair])
-            curriculum = int(curricula[pair])
-            lots = self._lots(student, curriculum)
-            values = solve_exactly(self._formulate(student, curriculum, lots).program)
-            if values is not None:
-                credits[pair] = credits_to_take(lots, values)
+        auditable = np.flatnonzero(self.rules.auditable[curricula])
+        students = students[auditable]
+        credits = np.full(len(curricula), np.nan)
+        curricula = curricula[auditable]
+        # Most students hold the same few courses of another major, and one audit serves them all.
+        keys = audit_keys(self.rules.tree, self.rules.choices, curricula, self.holdings, students)
+        has_waivers = np.diff(self._first_waiver)[students] > 0
+        keys[has_waivers] += 1 + students[has_waivers]
+        _, examples, example_of = np.unique(keys, return_index=True, return_inverse=True)
+        found = [self._credits_to_go(int(students[pair]), int(curricula[pair])) for pair in examples]
+        credits[auditable] = np.array(found)[example_of]
         return credits
+
+    def _credits_to_go(self, student: int, curriculum: int) -> float:
+        lots = self._lots(student, curriculum)
+        values = solve_exactly(self._formulate(student, curriculum, lots).program)
+        return math.nan if values is None else credits_to_take(lots, values)
 
     def served_rules(self, student: int, audits: dict[int, Audit]) -> np.ndarray:
         """For each course of the catalogue, the unmet rule that it would serve, or -1.

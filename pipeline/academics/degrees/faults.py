@@ -12,8 +12,8 @@ from pipeline.academics.degrees.reading import NO_YEAR, Rule, RuleFault
 from pipeline.academics.degrees.rules import DegreeRules
 from pipeline.academics.degrees.solving import solve_exactly
 from pipeline.data.schema import Tables
-from pipeline.kernels.degrees.audit import Holdings, audit_lots
 from pipeline.kernels.degrees.formulation import formulate
+from pipeline.kernels.degrees.lots import Holdings, audit_lots
 
 
 def rule_faults(tables: Tables, catalogue: Catalogue, course_rules: CourseRules) -> list[RuleFault]:

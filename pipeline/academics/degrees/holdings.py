@@ -5,8 +5,8 @@ import numpy as np
 from pipeline.academics.degrees.rules import DegreeRules
 from pipeline.academics.history import History, State
 from pipeline.academics.progress import BEST_MARK
-from pipeline.kernels.degrees.audit import IN_PROGRESS_COST, PASSED_COST, Holdings
 from pipeline.kernels.degrees.formulation import FIRST_ATTEMPT, REPEAT_TAKEN
+from pipeline.kernels.degrees.lots import IN_PROGRESS_COST, PASSED_COST, Holdings
 from pipeline.kernels.products import offsets
 
 UNDER_WAY = (State.PENDING, State.REGISTERED, State.UPCOMING)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from pipeline.kernels.degrees.audit import Choices
 from pipeline.kernels.degrees.formulation import RuleTree
+from pipeline.kernels.degrees.lots import Choices
 
 NO_RULES, TOO_EARLY = -1, -2
 """In place of a curriculum: the major has no rules, or has them only for later catalogue years."""

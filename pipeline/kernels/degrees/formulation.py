@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from pipeline.kernels.degrees.programs import CONTINUOUS, WHOLE, WHOLE_FIRST, Constraints, Program
 
@@ -94,7 +95,7 @@ def formulate(tree: RuleTree, curricula: np.ndarray, waived: np.ndarray, lots: L
     return Formulation(_finished(draft), rules, goals, uses)
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _rules_of(tree: RuleTree, curricula: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rules, and the place of each one's parent among them."""
     rules = [rule for each in curricula for rule in range(tree.first_rule[each], tree.first_rule[each + 1])]
@@ -105,7 +106,7 @@ def _rules_of(tree: RuleTree, curricula: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.array(rules), parents
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _add_uses(draft: _Draft, tree: RuleTree, curricula: np.ndarray, lots: Lots) -> np.ndarray:
     """Let each lot count toward the rules that accept it: once in each pool, and once in each slot."""
     uses = [(0, 0, 0, 0) for _ in range(0)]
@@ -150,7 +151,7 @@ def _add_uses(draft: _Draft, tree: RuleTree, curricula: np.ndarray, lots: Lots) 
     return table
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _add_rules(
     draft: _Draft,
     tree: RuleTree,
@@ -200,7 +201,7 @@ def _add_rules(
     return np.array(goals)
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _add_courses(draft: _Draft, tree: RuleTree, rules: np.ndarray, lots: Lots, uses: np.ndarray) -> None:
     """Count courses toward their rules.
 
@@ -227,7 +228,7 @@ def _add_courses(draft: _Draft, tree: RuleTree, rules: np.ndarray, lots: Lots, u
             draft.terms.append((size_row, variable, -1.0))
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _add_passing_up(
     draft: _Draft, tree: RuleTree, rules: np.ndarray, parents: np.ndarray, lots: Lots, uses: np.ndarray
 ) -> None:
@@ -257,7 +258,7 @@ def _add_passing_up(
             draft.terms.append((holding_rows[parent], passed, -1.0))
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _add_rivals(draft: _Draft, lots: Lots) -> None:
     rows = np.full(len(lots.course), -1)
     for lot, first in enumerate(lots.rival):
@@ -269,19 +270,19 @@ def _add_rivals(draft: _Draft, lots: Lots) -> None:
         draft.terms.append((rows[first], lot, 1.0))
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _variable(draft: _Draft, cost: float, upper: float, kind: int) -> int:
     draft.variables.append((cost, 0.0, upper, kind))
     return len(draft.variables) - 1
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _row(draft: _Draft, limit: float) -> int:
     draft.limits.append(limit)
     return len(draft.limits) - 1
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _at_most(draft: _Draft, variable: int, factor: float, other: int) -> None:
     """The variable is at most `factor` times the other."""
     row = _row(draft, 0.0)
@@ -289,7 +290,7 @@ def _at_most(draft: _Draft, variable: int, factor: float, other: int) -> None:
     draft.terms.append((row, other, -factor))
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _finished(draft: _Draft) -> Program:
     constraints = Constraints(
         np.array([term[0] for term in draft.terms]),

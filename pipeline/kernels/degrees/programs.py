@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 TOLERANCE = 1e-6
 CONTINUOUS, WHOLE, WHOLE_FIRST = 0, 1, 2
@@ -65,7 +66,7 @@ def tighten(program: Program) -> bool:
             return True
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _narrow(program: Program, room: np.ndarray) -> bool:
     """Keep each variable within the room of its rows. Returns whether any bound moved."""
     rows = program.constraints

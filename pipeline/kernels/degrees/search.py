@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from pipeline.kernels.degrees.programs import CONTINUOUS, TOLERANCE, Program
 
@@ -66,7 +67,7 @@ def search(program: Program, most_pivots: int) -> tuple[int, np.ndarray]:
     return worst, values
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _settle_plain_variables(program: Program) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Fix each variable whose cost and rows all favour one bound.
 
@@ -100,7 +101,7 @@ def _settle_plain_variables(program: Program) -> tuple[np.ndarray, np.ndarray, n
             return lower, lower < upper, binding
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _parts(program: Program, undecided: np.ndarray, binding: np.ndarray) -> np.ndarray:
     """For each variable and then each row, the first variable of the part that it belongs to."""
     rows = program.constraints
@@ -119,7 +120,7 @@ def _parts(program: Program, undecided: np.ndarray, binding: np.ndarray) -> np.n
     return part
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _tableau(program: Program, variables: np.ndarray, weights: np.ndarray, limits: np.ndarray) -> Tableau:
     """The tableau in which every slack is basic. It takes over `weights`, whose last row is spare."""
     count = len(variables)
@@ -141,7 +142,7 @@ def _tableau(program: Program, variables: np.ndarray, weights: np.ndarray, limit
     return Tableau(weights, np.arange(count, size), np.arange(count), value, lower, upper)
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _branch_and_bound(
     program: Program, variables: np.ndarray, tableau: Tableau, most_pivots: int, values: np.ndarray
 ) -> int:
@@ -177,7 +178,7 @@ def _branch_and_bound(
             return INFEASIBLE if cutoff == np.inf else OPTIMAL
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _backtrack(tableau: Tableau, branches: list[tuple[int, float, float, float, bool]]) -> bool:
     """Set the bounds of the latest branch that has a side left to try, if there is one."""
     while branches:
@@ -190,7 +191,7 @@ def _backtrack(tableau: Tableau, branches: list[tuple[int, float, float, float, 
     return False
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _fractional_column(program: Program, variables: np.ndarray, tableau: Tableau) -> int:
     """The first of the highest kind, or -1."""
     found = -1
@@ -203,7 +204,7 @@ def _fractional_column(program: Program, variables: np.ndarray, tableau: Tableau
     return found
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _dual_simplex(tableau: Tableau, pivots_left: int) -> tuple[bool, int]:
     """Solve the relaxation under the present bounds. Returns whether it is feasible, and the pivots left."""
     for column, variable in enumerate(tableau.nonbasic):
@@ -235,7 +236,7 @@ def _dual_simplex(tableau: Tableau, pivots_left: int) -> tuple[bool, int]:
     return False, pivots_left
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _entering_column(tableau: Tableau, row: int, excess: float) -> int:
     """The column that takes the excess off the row's variable most cheaply, or -1 if none can."""
     found = -1
@@ -252,14 +253,14 @@ def _entering_column(tableau: Tableau, row: int, excess: float) -> int:
     return found
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _move(tableau: Tableau, column: int, change: float) -> None:
     tableau.value[tableau.nonbasic[column]] += change
     for row, variable in enumerate(tableau.basic):
         tableau.value[variable] -= tableau.cells[row, column] * change
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _pivot(tableau: Tableau, row: int, column: int) -> None:
     cells = tableau.cells
     pivot = cells[row, column]

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
-from pipeline.kernels.degrees.audit import MOST_REPEATS, Choices, Holdings
-from pipeline.kernels.degrees.formulation import COURSES, FIRST_ATTEMPT, REPEAT_TO_TAKE, Lots, RuleTree
+from pipeline.kernels.degrees.formulation import COURSES, FIRST_ATTEMPT, REPEAT_TO_TAKE, RuleTree
+from pipeline.kernels.degrees.lots import MOST_REPEATS, Choices
 from pipeline.kernels.products import Rows
 
 MOST_STEPS = 40
@@ -126,7 +127,7 @@ def candidates(
     return np.array(found), np.array(attempts), exhaustive
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _uses(
     graph: CourseGraph, tree: RuleTree, choices: Choices, curricula: np.ndarray, student: Situation
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -159,7 +160,7 @@ def _uses(
     return kind, alike, wanted, repeats
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _by_rank(student: Situation, courses: int) -> np.ndarray:
     unranked = np.ones(courses, np.bool_)
     for course in student.ranked:
@@ -167,12 +168,12 @@ def _by_rank(student: Situation, courses: int) -> np.ndarray:
     return np.concatenate((student.ranked, np.flatnonzero(unranked)))
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _is_open(graph: CourseGraph, student: Situation, course: int) -> bool:
     return graph.runs[course] != 0 and not student.barred[course]
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _is_free(graph: CourseGraph, student: Situation, course: int) -> bool:
     """Whether the course is new to the student, waits for nothing and bars nothing."""
     is_new = student.mark[course] < 0 and not student.booked[course]
@@ -186,7 +187,7 @@ def _is_free(graph: CourseGraph, student: Situation, course: int) -> bool:
     return graph.min_credits[course] <= student.credits_before[1]
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _met_from(graph: CourseGraph, student: Situation, group: int) -> int:
     """The first step at which the student's record meets the group, or 0 if it never does."""
     if student.met_by_test[group]:
@@ -268,13 +269,13 @@ def shortlist(graph: CourseGraph, student: Situation, wanted: np.ndarray) -> Sho
     )
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _counted_by(graph: CourseGraph, course: int) -> np.ndarray:
     rows = graph.counted_by
     return rows.indices[rows.indptr[course] : rows.indptr[course + 1]] if course >= 0 else rows.indices[:0]
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _open_steps(graph: CourseGraph, student: Situation, course: int) -> int:
     """The steps in which the course runs and fits, and by which full terms give the right credits."""
     if student.barred[course]:
@@ -291,7 +292,7 @@ def _open_steps(graph: CourseGraph, student: Situation, course: int) -> int:
     return steps & graph.runs[course]
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _fillers(graph: CourseGraph, student: Situation, place_of: np.ndarray, short: float) -> list[int]:
     """Free courses, best ranked first, with half as many credits again as the student is short of."""
     found = [0 for _ in range(0)]
@@ -305,7 +306,7 @@ def _fillers(graph: CourseGraph, student: Situation, place_of: np.ndarray, short
     return found
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _bars(graph: CourseGraph, courses: list[int], place_of: np.ndarray) -> np.ndarray:
     pairs = [0 for _ in range(0)]
     for place, course in enumerate(courses):
@@ -314,42 +315,3 @@ def _bars(graph: CourseGraph, courses: list[int], place_of: np.ndarray) -> np.nd
                 pairs.append(place)
                 pairs.append(place_of[graph.barred_by.indices[cell]])
     return np.array(pairs).reshape(-1, 2)
-
-
-@njit(cache=True, nogil=True)
-def plan_lots(
-    graph: CourseGraph,
-    courses: np.ndarray,
-    attempts: np.ndarray,
-    ranked: np.ndarray,
-    held: Holdings,
-    row: int,
-) -> Lots:
-    """A lot for each shortlisted course, and then for each that the student holds.
-
-    Every course costs much the same, so a plan has few of them, and a better rank tips the choice.
-    """
-    own = slice(held.indptr[row], held.indptr[row + 1])
-    family = np.concatenate((graph.family[courses], held.course[own]))
-    credits = graph.credits[courses]
-    attempt = np.concatenate(
-        (attempts, np.full(len(courses) - len(attempts), FIRST_ATTEMPT), held.attempt[own])
-    )
-    rank = np.full(len(graph.credits), -1)
-    for position, course in enumerate(ranked):
-        rank[course] = position
-    cost = np.zeros(len(family))
-    for lot, course in enumerate(courses):
-        preference = rank[course] if rank[course] >= 0 else len(ranked) + np.ceil(credits[lot])
-        cost[lot] = 4 * (len(ranked) + 10) + preference
-    first_of_family = np.full(len(graph.credits), -1)
-    rival = np.arange(len(family))
-    for lot, course in enumerate(family):
-        if attempt[lot] == FIRST_ATTEMPT:
-            if first_of_family[course] < 0:
-                first_of_family[course] = lot
-            rival[lot] = first_of_family[course]
-    mark = np.concatenate((np.full(len(courses), np.inf), held.mark[own]))
-    item = np.concatenate((courses, held.item[own]))
-    all_credits = np.concatenate((credits, held.credits[own]))
-    return Lots(family, item, np.ones(len(family)), all_credits, mark, cost, attempt, rival)

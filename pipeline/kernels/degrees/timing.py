@@ -2,6 +2,7 @@
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from pipeline.kernels.degrees.programs import TOLERANCE, Constraints
 from pipeline.kernels.degrees.shortlist import Shortlist
@@ -10,7 +11,7 @@ NEVER = 62
 TRIES_TO_SLIP = 8
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _first(steps: int) -> int:
     step = 1
     while step < NEVER and not steps >> step & 1:
@@ -18,7 +19,7 @@ def _first(steps: int) -> int:
     return step if steps else NEVER
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _last(steps: int) -> int:
     step = 0
     while steps >> (step + 1):
@@ -26,7 +27,7 @@ def _last(steps: int) -> int:
     return step
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _up_to(step: int) -> int:
     return (2 << step) - 2
 
@@ -107,11 +108,14 @@ def choice_rows(courses: Shortlist, steps: np.ndarray, terms: int, every_window:
     if every_window:
         windows += [_up_to(step) for step in range(1, terms)]
         windows += [_up_to(terms) - _up_to(step) for step in range(1, terms)]
-        windows += [own for own in steps if own]
-    sizes = np.unique(courses.credits)
-    for window in np.unique(np.array(windows)):
-        _add_window(courses, steps, window, 0.0, entries, limits)
-        for size in sizes[sizes > 1]:
+    sizes = [0.0]
+    for course, own in enumerate(steps):
+        if every_window and own and own not in windows:
+            windows.append(own)
+        if own and courses.credits[course] > 1 and courses.credits[course] not in sizes:
+            sizes.append(courses.credits[course])
+    for window in windows:
+        for size in sizes:
             _add_window(courses, steps, window, size, entries, limits)
     return Constraints(
         np.array([entry[0] for entry in entries]),
@@ -121,7 +125,7 @@ def choice_rows(courses: Shortlist, steps: np.ndarray, terms: int, every_window:
     )
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _add_window(
     courses: Shortlist,
     steps: np.ndarray,
@@ -130,7 +134,7 @@ def _add_window(
     entries: list[tuple[int, int, float]],
     limits: list[float],
 ) -> None:
-    """Courses that can only be taken in the window must fit there: in credits, or in whole `size`s.
+    """Courses that can only be taken in the window must fit there: in credits, or else in whole `size`s.
 
     The second counts what is lost to rounding: a load of 16 holds only five courses of 3 credits.
     """
@@ -159,15 +163,25 @@ def schedule(courses: Shortlist, steps: np.ndarray, chosen: np.ndarray, terms: i
     wanted = np.flatnonzero(chosen)
     if not own_steps[wanted].all():
         return np.empty(0, np.int64)
-    deadlines = np.array([_last(own) for own in steps_in_time(courses, own_steps, chosen, True)[wanted]])
+    deadlines = np.array(
+        [_last(own) for own in steps_in_time(courses, own_steps, chosen, np.bool_(True))[wanted]]
+    )
     urgency = np.empty(len(wanted))
+    order = np.empty_like(wanted)
     random = 1
     for attempt in range(tries):
         shake = 0.0 if attempt == 0 else 1.0 + attempt % 4
         for position in range(len(wanted)):
             random = random * 48271 % 2147483647
-            urgency[position] = deadlines[position] + shake * random / 2147483647
-        order = wanted[np.argsort(urgency, kind="mergesort")]
+            own_urgency = deadlines[position] + shake * random / 2147483647
+            # Sorted by insertion, since numba takes seconds to compile NumPy's sort.
+            place = position
+            while place and urgency[place - 1] > own_urgency:
+                urgency[place] = urgency[place - 1]
+                order[place] = order[place - 1]
+                place -= 1
+            urgency[place] = own_urgency
+            order[place] = wanted[position]
         step_of = _fill_terms(courses, steps, chosen, order, terms)
         if len(step_of):
             _drop_spare_fillers(courses, chosen, step_of)
@@ -175,7 +189,7 @@ def schedule(courses: Shortlist, steps: np.ndarray, chosen: np.ndarray, terms: i
     return np.empty(0, np.int64)
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _fill_terms(
     courses: Shortlist, steps: np.ndarray, chosen: np.ndarray, order: np.ndarray, terms: int
 ) -> np.ndarray:
@@ -202,7 +216,7 @@ def _fill_terms(
     return step_of if step_of[order].all() else step_of[:0]
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _place(
     courses: Shortlist,
     steps: np.ndarray,
@@ -252,7 +266,7 @@ def _place(
     return 0.0
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _drop_spare_fillers(courses: Shortlist, chosen: np.ndarray, step_of: np.ndarray) -> None:
     """Take out each filler without which every minimum of credits is still reached, worst ranked first."""
     for filler in np.flatnonzero((step_of > 0) & ~chosen)[::-1]:
@@ -281,7 +295,7 @@ def slack_of(
             continue
         steps = courses.steps.copy()
         steps[course] &= ~_up_to(step_of[course])
-        later = schedule(courses, steps, chosen, terms, TRIES_TO_SLIP)
+        later = schedule(courses, steps, chosen, terms, np.int64(TRIES_TO_SLIP))
         if len(later):
             unsettled &= later <= step_of
         elif not reachable_steps(courses, steps, terms)[needed].all():

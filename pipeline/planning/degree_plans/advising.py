@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from pipeline.academics.degrees.audit import Audit, Auditor
 from pipeline.academics.degrees.rules import NO_RULES, TOO_EARLY
 from pipeline.academics.students import StudentBatch
-from pipeline.kernels.degrees.audit import IN_PROGRESS, MET
+from pipeline.kernels.degrees.progress import IN_PROGRESS, MET
 from pipeline.kernels.degrees.shortlist import Situation
 from pipeline.kernels.products import offsets
 from pipeline.planning.degree_plans.advice import (
@@ -183,11 +183,12 @@ class _Rows:
         progress = audit.progress
         first_rule = self._rules.tree.first_rule[curriculum]
         rules = first_rule + np.arange(len(progress.status))
+        by_rule = np.argsort(progress.counted[:, 0], kind="stable")
         counts = np.bincount(progress.counted[:, 0] - first_rule, minlength=len(rules))
         self._extend(
             "progress", student, rule=rules, status=progress.status, have=progress.have, count=counts
         )
-        self._parts["progress courses"].append(progress.counted[:, 1])
+        self._parts["progress courses"].append(progress.counted[by_rule, 1])
 
     def _extend(self, table: str, student: int, **columns: np.ndarray) -> None:
         columns["student"] = np.full(len(columns["rule"]), student)

@@ -11,16 +11,16 @@ import numpy as np
 
 from pipeline.academics.degrees.audit import Audit, Auditor
 from pipeline.academics.degrees.solving import solve_with_highs
-from pipeline.kernels.degrees.audit import counted_uses
 from pipeline.kernels.degrees.formulation import MANUAL, formulate
+from pipeline.kernels.degrees.plan_lots import plan_lots
 from pipeline.kernels.degrees.programs import TOLERANCE, WHOLE, Program, joined, tighten
+from pipeline.kernels.degrees.progress import counted_uses
 from pipeline.kernels.degrees.search import FEASIBLE, INFEASIBLE, UNKNOWN, search
 from pipeline.kernels.degrees.shortlist import (
     MOST_STEPS,
     CourseGraph,
     Situation,
     candidates,
-    plan_lots,
     shortlist,
 )
 from pipeline.kernels.degrees.timetable import timetable_rows
@@ -28,6 +28,8 @@ from pipeline.kernels.degrees.timing import choice_rows, reachable_steps, schedu
 
 CHOICE_PIVOTS = 1000
 SCHEDULE_TRIES = 100
+BURDEN_WEIGHTS = (2, 4, 8, 16, 32, 64)
+"""In places of the ranking: what each further choice would give up for a course that is easier to fit."""
 HIGHS_NODES = 200
 HIGHS_GAP = 0.01
 """Of the cost, which only ranks plans that are equally quick."""
@@ -122,31 +124,35 @@ class PlanSearch:
         return Program(program.cost, program.lower.copy(), upper, program.kind, rows)
 
     def _outcome(self, steps: np.ndarray, terms: int, thorough: bool = True) -> int:
+        """Whether any plan fits the steps and terms."""
         program = self.choice(steps, terms)
-        return self._attempt(program, steps, terms, thorough).outcome if tighten(program) else INFEASIBLE
+        if not tighten(program):
+            return INFEASIBLE
+        costless = program._replace(cost=np.zeros_like(program.cost))
+        return self._attempt(costless, steps, terms, thorough).outcome
 
     def _attempt(self, program: Program, steps: np.ndarray, terms: int, thorough: bool) -> Attempt:
-        """Try the best ranked choice, then the lightest one, and then, if `thorough`, every one."""
-        attempt = self._choose_and_schedule(program, steps, terms)
-        if attempt.outcome != UNKNOWN:
-            return attempt
+        """Try the cheapest choice, then lighter and lighter ones, and then, if `thorough`, every one."""
+        cost = program.cost
+        if cost.any():
+            attempt = self._choose_and_schedule(program, steps, terms)
+            if attempt.outcome != UNKNOWN:
+                return attempt
 
         needed = program.lower[: self._count] > 0
         steps = steps_in_time(self.courses, reachable_steps(self.courses, steps, terms), needed, False)
-        program = self.choice(steps, terms, every_window=True)
+        program = self.choice(steps, terms, every_window=True)._replace(cost=cost)
         if not tighten(program):
             return Attempt(INFEASIBLE)
-        attempt = self._choose_and_schedule(program._replace(cost=self._light_cost()), steps, terms)
-        if attempt.outcome != UNKNOWN or not thorough:
-            return attempt
-        return self._solve_whole(program, steps, terms)
-
-    def _light_cost(self) -> np.ndarray:
-        """Fewer credits and fewer prerequisites come before a better rank."""
-        cost = self.formulation.program.cost.copy()
-        burden = np.rint(2 * self.courses.credits) + np.diff(self.courses.groups)
-        cost[: self._count] += burden * cost[: self._count].max(initial=0)
-        return cost
+        burden = np.rint(2 * self.courses.credits) + np.diff(self.courses.groups) + 1
+        chance = np.random.default_rng(0)
+        for weight in BURDEN_WEIGHTS if thorough else BURDEN_WEIGHTS[:1]:
+            lighter = cost.copy()
+            lighter[: self._count] += weight * (burden + chance.integers(5, size=self._count))
+            attempt = self._choose_and_schedule(program._replace(cost=lighter), steps, terms)
+            if attempt.outcome != UNKNOWN:
+                return attempt
+        return self._solve_whole(program, steps, terms) if thorough else attempt
 
     def _choose_and_schedule(self, program: Program, steps: np.ndarray, terms: int) -> Attempt:
         outcome, values = search(program, CHOICE_PIVOTS)

@@ -1,14 +1,14 @@
-"""Before and after an audit's integer program: a student's lots, and what a solution says of each rule."""
+"""What the solution of an audit's integer program says of each rule."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from pipeline.kernels.degrees.formulation import (
     COURSES,
     CREDITS,
-    FIRST_ATTEMPT,
     MANUAL,
     REPEAT_TO_TAKE,
     RULES,
@@ -16,40 +16,10 @@ from pipeline.kernels.degrees.formulation import (
     Lots,
     RuleTree,
 )
+from pipeline.kernels.degrees.lots import IN_PROGRESS_COST, PASSED_COST, Holdings
 from pipeline.kernels.degrees.programs import TOLERANCE
 
-PASSED_COST, IN_PROGRESS_COST, CREDIT_COST = 0, 1, 1000
-"""An audit asks for the fewest further credits, and then leans on the fewest courses in progress."""
-MOST_REPEATS = 12
 MET, IN_PROGRESS, UNMET, AWAITS_SIGN_OFF = 0, 1, 2, 3
-
-
-class Choices(NamedTuple):
-    """Each curriculum's courses, in sets that have the same credits and are accepted by the same rules."""
-
-    first_choice: np.ndarray
-    course: np.ndarray
-    """One course of the set."""
-    size: np.ndarray
-    credits: np.ndarray
-    repeatable: np.ndarray
-    highest_min_mark: np.ndarray
-    entry_choice: np.ndarray
-    """The set of each entry of the rule tree."""
-
-
-class Holdings(NamedTuple):
-    """The attempts that can count, sorted by student and course."""
-
-    indptr: np.ndarray
-    item: np.ndarray
-    """The course that was taken."""
-    course: np.ndarray
-    """The first of its two-way equivalents."""
-    credits: np.ndarray
-    mark: np.ndarray
-    cost: np.ndarray
-    attempt: np.ndarray
 
 
 class Progress(NamedTuple):
@@ -60,96 +30,8 @@ class Progress(NamedTuple):
     serves: np.ndarray
     """The unmet rule that one more course here would serve, or -1."""
     counted: np.ndarray
-    """Rows of a rule and a course that counts toward it, in order."""
+    """Rows of a rule and a course that counts toward it."""
     worst_top_status: int
-
-
-@njit(cache=True, nogil=True)
-def audit_lots(tree: RuleTree, choices: Choices, curriculum: int, holdings: Holdings, student: int) -> Lots:
-    """What the student holds of the curriculum's courses, and all that they could still take."""
-    start = tree.first_entry[curriculum]
-    accepted = tree.entry_course[start : tree.first_entry[curriculum + 1]]
-    first_choice = choices.first_choice[curriculum]
-    untaken = choices.size[first_choice : choices.first_choice[curriculum + 1]].copy()
-    stop = holdings.indptr[student + 1]
-    most = 2 * (stop - holdings.indptr[student] + len(untaken))
-    lots = Lots(
-        np.empty(most, np.int64),
-        np.full(most, -1),
-        np.ones(most),
-        np.empty(most),
-        np.full(most, np.inf),
-        np.empty(most),
-        np.full(most, FIRST_ATTEMPT),
-        np.arange(most),
-    )
-    size = 0
-    first_attempt = -1
-    for held in range(holdings.indptr[student], stop):
-        course = holdings.course[held]
-        entry = np.searchsorted(accepted, course)
-        if entry == len(accepted) or accepted[entry] != course:
-            continue
-        choice = choices.entry_choice[start + entry]
-        if first_attempt < 0 or lots.course[first_attempt] != course:
-            first_attempt = size
-            untaken[choice - first_choice] -= 1
-        _put(lots, size, course, holdings.credits[held], holdings.cost[held])
-        lots.item[size] = holdings.item[held]
-        lots.mark[size] = holdings.mark[held]
-        lots.attempt[size] = holdings.attempt[held]
-        if holdings.attempt[held] == FIRST_ATTEMPT:
-            lots.rival[size] = first_attempt
-        size += 1
-        if first_attempt == size - 1 and holdings.mark[held] < choices.highest_min_mark[choice]:
-            # The pass is too low for some rule, so the course may be taken again.
-            _put(lots, size, course, choices.credits[choice], _price(choices.credits[choice]))
-            lots.rival[size] = first_attempt
-            size += 1
-    for choice in range(first_choice, first_choice + len(untaken)):
-        credits = choices.credits[choice]
-        if untaken[choice - first_choice]:
-            _put(lots, size, choices.course[choice], credits, _price(credits))
-            lots.count[size] = untaken[choice - first_choice]
-            size += 1
-        if choices.repeatable[choice]:
-            _put(lots, size, choices.course[choice], credits, _price(credits))
-            lots.count[size] = MOST_REPEATS
-            lots.attempt[size] = REPEAT_TO_TAKE
-            size += 1
-    return Lots(
-        lots.course[:size],
-        lots.item[:size],
-        lots.count[:size],
-        lots.credits[:size],
-        lots.mark[:size],
-        lots.cost[:size],
-        lots.attempt[:size],
-        lots.rival[:size],
-    )
-
-
-@njit(cache=True, nogil=True)
-def _put(lots: Lots, lot: int, course: int, credits: float, cost: float) -> None:
-    lots.course[lot] = course
-    lots.credits[lot] = credits
-    lots.cost[lot] = cost
-
-
-@njit(cache=True, nogil=True)
-def _price(credits: float) -> float:
-    """Even a course without credits is dearer than one in progress."""
-    return max(np.rint(CREDIT_COST * credits), CREDIT_COST / 10)
-
-
-@njit(cache=True, nogil=True)
-def credits_to_take(lots: Lots, values: np.ndarray) -> float:
-    """The credits of the solution's courses that are neither passed nor in progress."""
-    total = 0.0
-    for lot, cost in enumerate(lots.cost):
-        if cost > IN_PROGRESS_COST:
-            total += lots.credits[lot] * values[lot]
-    return np.round(total, 2)
 
 
 @njit(cache=True, nogil=True)
@@ -182,7 +64,7 @@ def counted_uses(
     return counted
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _relied_on(tree: RuleTree, formulation: Formulation, first_met: int, values: np.ndarray) -> np.ndarray:
     """The rules through which the solution completes the curricula."""
     relied_on = np.zeros(len(formulation.rules), np.bool_)
@@ -195,7 +77,7 @@ def _relied_on(tree: RuleTree, formulation: Formulation, first_met: int, values:
     return relied_on
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _clashes(tree: RuleTree, formulation: Formulation, lots: Lots, use: int, found: list[int]) -> bool:
     """Whether the course already counts in the pool, or another course fills its slot."""
     uses = formulation.uses
@@ -215,7 +97,7 @@ def progress(
 ) -> Progress:
     """Where the rules of one curriculum stand under a solution."""
     rules = formulation.rules
-    uses = formulation.uses[counted_uses(tree, formulation, lots, values, False)]
+    uses = formulation.uses[counted_uses(tree, formulation, lots, values, np.bool_(False))]
     met_now, _, _ = _evaluate(tree, rules, lots, uses, waived, PASSED_COST)
     met_if_passed, have, credits = _evaluate(tree, rules, lots, uses, waived, IN_PROGRESS_COST)
     status = np.empty(len(rules), np.int8)
@@ -236,13 +118,13 @@ def progress(
         elif credits[place] < tree.passes_up[rule]:
             serves[place] = serves[parent - rules[0]]
     counted = np.empty((len(uses), 2), np.int32)
-    for row, use in enumerate(np.argsort(uses[:, 1] * len(lots.course) + uses[:, 0])):
-        counted[row, 0] = rules[uses[use, 1]]
-        counted[row, 1] = lots.item[uses[use, 0]]
+    for use in range(len(uses)):
+        counted[use, 0] = rules[uses[use, 1]]
+        counted[use, 1] = lots.item[uses[use, 0]]
     return Progress(status, have, serves, counted, worst_top_status)
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _evaluate(
     tree: RuleTree, rules: np.ndarray, lots: Lots, uses: np.ndarray, waived: np.ndarray, most_cost: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
