@@ -91,7 +91,10 @@ def fewest_terms(
                 model.at_most([(variable, 1), *negated([term for option in options for term in option])], 0)
             if campus.min_credits.get(course, 0) > earned:
                 before = [
-                    term for other in courses for term in taken_by(other, step - 1, campus.credits[other])
+                    term
+                    for other in courses
+                    if other not in student.grades
+                    for term in taken_by(other, step - 1, campus.credits[other])
                 ]
                 model.at_most([(variable, campus.min_credits[course] - earned), *negated(before)], 0)
     for course, barring in campus.antirequisites:
@@ -135,7 +138,7 @@ def violations(campus: Campus, student: Student, plan: list[tuple[int, str]]) ->
                 row["required_course_id"] in (so_far if row.get("concurrent") else earlier) for row in group
             ):
                 found.append(f"{course} lacks a prerequisite")
-        if sum(campus.credits[other] for other in [*earlier, *student.grades]) < campus.min_credits.get(
+        if sum(campus.credits[other] for other in earlier | student.grades.keys()) < campus.min_credits.get(
             course, 0
         ):
             found.append(f"{course} comes with too few credits")

@@ -63,5 +63,11 @@ def test_a_course_without_hours_is_given_the_usual_and_reported():
     assert advised([rule("1", "A")], about=unknown).to_go == ("incomplete", 3)
 
 
+def test_rules_that_nest_too_deep_are_refused():
+    chain = [rule(str(level), parent_rule_id=str(level - 1) if level else None) for level in range(3000)]
+    [fault] = faults_of(chain)
+    assert "limit of 50 levels" in fault.message
+
+
 def test_sound_rules_have_no_faults():
     assert faults_of([rule("1", "A", unit="credits", need=6)], about={"A": {"repeatable": True}}) == []

@@ -71,6 +71,7 @@ class RuleCompiler:
         for rule in self.rules:
             self._passes_up[rule] = self._most_passed_up(rule)
             self._pools[rule] = self._pool(rule)
+        self._breadths = [self._breadth(rule) for rule in self.rules]
 
     def degree_rules(self) -> DegreeRules:
         entries = [self._entries(curriculum) for curriculum in self.curricula]
@@ -148,7 +149,7 @@ class RuleCompiler:
             "min_mark": np.array([rule.min_mark for rule in rules], np.float32),
             "pool": _integers([self._pools[rule] for rule in rules]),
             "repeats": _integers([self._repeats(rule) for rule in rules]),
-            "breadth": _integers([self._breadth(rule) for rule in rules]),
+            "breadth": _integers(self._breadths),
             "first_entry": _starts(entries),
             "entry_course": _integers([entry.course for entry in flat]),
             "entry_rule": _integers([entry.rule for entry in flat]),
@@ -168,6 +169,7 @@ class RuleCompiler:
         courses: list[list[int]] = []
         sizes = []
         highest_min_marks = []
+        least_breadths = []
         entry_choices = []
         for own in entries:
             accepting: dict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -184,6 +186,7 @@ class RuleCompiler:
             for trait, course in examples.items():
                 sizes.append(counts[trait])
                 highest_min_marks.append(max(self.rules[rule].min_mark for rule, _ in accepting[course]))
+                least_breadths.append(min(self._breadths[rule] for rule, _ in accepting[course]))
             entry_choices += [numbers[traits[entry.course]] for entry in own]
         flat = _integers([course for own_courses in courses for course in own_courses])
         return {
@@ -193,6 +196,7 @@ class RuleCompiler:
             "credits": self._cheapest[flat],
             "repeatable": self._repeatable[flat],
             "highest_min_mark": np.array(highest_min_marks, np.float32),
+            "least_breadth": _integers(least_breadths),
             "entry_choice": _integers(entry_choices),
         }
 

@@ -10,6 +10,7 @@ from pipeline.academics.catalogue import Catalogue
 from pipeline.data.schema import Tables, table_of
 
 NO_YEAR = -1
+MOST_LEVELS = 50
 
 
 class RuleFault(NamedTuple):
@@ -120,7 +121,7 @@ class RuleReader:
         consequence = f' Nobody is audited against these rules of "{curriculum.major}".'
         self.faults.append(RuleFault("degree_rules", number, message + consequence))
 
-    def _read_rule(self, number: int, parent: Rule | None, curriculum: Curriculum) -> None:
+    def _read_rule(self, number: int, parent: Rule | None, curriculum: Curriculum, level: int = 1) -> None:
         row = self._rows[number]
         children = self._children.get(row["rule_id"], [])
         rule = Rule(
@@ -142,8 +143,11 @@ class RuleReader:
             fault = "has another major or catalog_year than its parent"
             self._refuse(curriculum, number, fault)
             self._refuse(self._curriculum_of(number), number, fault)
+        if children and level == MOST_LEVELS:
+            self._refuse(curriculum, number, f"has rules below it, past the limit of {MOST_LEVELS} levels")
+            return
         for child in children:
-            self._read_rule(child, rule, curriculum)
+            self._read_rule(child, rule, curriculum, level + 1)
         listed_by_id = self._read_courses(rule)
         self._read_need(rule, listed_by_id, curriculum)
 
@@ -183,14 +187,14 @@ class RuleReader:
             self._refuse(curriculum, rule.row, f"does not say how many {rule.unit} it needs")
 
     def _refuse_unreached(self) -> None:
-        """Refuse the rules whose line of parents never reaches a top rule."""
-        reached = {rule.row for curriculum in self._curricula.values() for rule in curriculum.rules}
-        for number in sorted(set(self._row_of.values()) - reached, key=lambda at: self._rows[at]["rule_id"]):
+        """Refuse the rules that have an unknown parent, or lie on a cycle."""
+        on_cycles = self._on_cycles()
+        for rule_id, number in sorted(self._row_of.items()):
             row = self._rows[number]
-            if row["parent_rule_id"] not in self._row_of:
-                fault = f'has the parent "{row["parent_rule_id"]}", which is not in degree_rules'
-            elif self._is_own_ancestor(number):
+            if rule_id in on_cycles:
                 fault = "is in a cycle: it lies below itself"
+            elif row["parent_rule_id"] is not None and row["parent_rule_id"] not in self._row_of:
+                fault = f'has the parent "{row["parent_rule_id"]}", which is not in degree_rules'
             else:
                 continue
             # A child need not state its year, so it may belong to any.
@@ -200,10 +204,15 @@ class RuleReader:
             for curriculum in affected:
                 curriculum.problem = curriculum.problem or affected[0].problem
 
-    def _is_own_ancestor(self, number: int) -> bool:
+    def _on_cycles(self) -> set[str]:
+        on_cycles: set[str] = set()
         seen = set()
-        ancestor = self._row_of.get(self._rows[number]["parent_rule_id"])
-        while ancestor is not None and ancestor not in seen:
-            seen.add(ancestor)
-            ancestor = self._row_of.get(self._rows[ancestor]["parent_rule_id"])
-        return number in seen
+        for rule_id in self._row_of:
+            line = []
+            while rule_id in self._row_of and rule_id not in seen:
+                seen.add(rule_id)
+                line.append(rule_id)
+                rule_id = self._rows[self._row_of[rule_id]]["parent_rule_id"]
+            if rule_id in line:
+                on_cycles.update(line[line.index(rule_id) :])
+        return on_cycles

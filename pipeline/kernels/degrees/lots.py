@@ -15,6 +15,7 @@ from pipeline.kernels.degrees.formulation import (
 
 PASSED_COST, IN_PROGRESS_COST, CREDIT_COST = 0, 1, 1000
 """An audit asks for the fewest further credits, and then leans on the fewest courses in progress."""
+TIE_BREAK = 0.004
 MOST_REPEATS = 12
 
 
@@ -28,6 +29,7 @@ class Choices(NamedTuple):
     credits: np.ndarray
     repeatable: np.ndarray
     highest_min_mark: np.ndarray
+    least_breadth: np.ndarray
     entry_choice: np.ndarray
     """The set of each entry of the rule tree."""
 
@@ -85,17 +87,17 @@ def audit_lots(tree: RuleTree, choices: Choices, curriculum: int, holdings: Hold
         size += 1
         if first_attempt == size - 1 and holdings.mark[held] < choices.highest_min_mark[choice]:
             # The pass is too low for some rule, so the course may be taken again.
-            _put(lots, size, course, choices.credits[choice], _price(choices.credits[choice]))
+            _put(lots, size, course, choices.credits[choice], _price(choices, choice))
             lots.rival[size] = first_attempt
             size += 1
     for choice in range(first_choice, first_choice + len(untaken)):
         credits = choices.credits[choice]
         if untaken[choice - first_choice]:
-            _put(lots, size, choices.course[choice], credits, _price(credits))
+            _put(lots, size, choices.course[choice], credits, _price(choices, choice))
             lots.count[size] = untaken[choice - first_choice]
             size += 1
         if choices.repeatable[choice]:
-            _put(lots, size, choices.course[choice], credits, _price(credits))
+            _put(lots, size, choices.course[choice], credits, _price(choices, choice))
             lots.count[size] = MOST_REPEATS
             lots.attempt[size] = REPEAT_TO_TAKE
             size += 1
@@ -152,9 +154,13 @@ def _put(lots: Lots, lot: int, course: int, credits: float, cost: float) -> None
 
 
 @register_jitable
-def _price(credits: float) -> float:
-    """Even a course without credits is dearer than one in progress."""
-    return max(np.rint(CREDIT_COST * credits), CREDIT_COST / 10)
+def _price(choices: Choices, choice: int) -> float:
+    """Even a course without credits is dearer than one in progress.
+
+    A tie goes to the broader rule's courses, so what a student holds meets the rules with least choice.
+    """
+    whole = max(np.rint(CREDIT_COST * choices.credits[choice]), CREDIT_COST / 10)
+    return whole + TIE_BREAK / np.sqrt(1 + choices.least_breadth[choice])
 
 
 @njit(cache=True, nogil=True)

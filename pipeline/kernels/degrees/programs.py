@@ -21,7 +21,10 @@ class Constraints(NamedTuple):
 
 
 class Program(NamedTuple):
-    """Minimise the cost. Bounds are finite, costs are whole numbers, and a continuous variable costs 0."""
+    """Minimise the cost. Bounds are finite, and a continuous variable costs 0.
+
+    The fractions of costs only break ties: in any solution they must add up to well under a half.
+    """
 
     cost: np.ndarray
     lower: np.ndarray

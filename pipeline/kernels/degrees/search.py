@@ -131,8 +131,8 @@ def _tableau(program: Program, variables: np.ndarray, weights: np.ndarray, limit
     for column, variable in enumerate(variables):
         lower[column] = program.lower[variable]
         upper[column] = program.upper[variable]
-        # Ties among costs would let the method cycle. The nudges add up to less than a quarter.
-        nudge = (1 + column * 0.618034 % 1) / (8 * count * max(upper[column], 1))
+        # Ties among costs would let the method cycle. The nudges add up to less than a thousandth.
+        nudge = (1 + column * 0.618034 % 1) / (2000 * count * max(upper[column], 1))
         weights[-1, column] = program.cost[variable] + nudge
     for row in range(len(limits)):
         value[count + row] = limits[row]
@@ -173,7 +173,7 @@ def _branch_and_bound(
             for column, variable in enumerate(variables):
                 whole = program.kind[variable] != CONTINUOUS
                 values[variable] = np.rint(tableau.value[column]) if whole else tableau.value[column]
-                cutoff += program.cost[variable] * values[variable]
+                cutoff += int(program.cost[variable]) * values[variable]
         if not _backtrack(tableau, branches):
             return INFEASIBLE if cutoff == np.inf else OPTIMAL
 

@@ -67,6 +67,8 @@ class Shortlist(NamedTuple):
 
     course: np.ndarray
     credits: np.ndarray
+    earns: np.ndarray
+    """What it adds to the student's credits: nothing, for a retake."""
     steps: np.ndarray
     min_credits: np.ndarray
     is_free: np.ndarray
@@ -246,16 +248,19 @@ def shortlist(graph: CourseGraph, student: Situation, wanted: np.ndarray) -> Sho
         steps.append(_open_steps(graph, student, course))
         groups.append(len(options) - 1)
     credits = np.empty(len(courses))
+    earns = np.empty(len(courses))
     min_credits = np.empty(len(courses))
     is_free = np.empty(len(courses), np.bool_)
     for place, course in enumerate(courses):
         credits[place] = graph.credits[course]
+        earns[place] = credits[place] if student.mark[course] < 0 or graph.repeatable[course] else 0.0
         min_credits[place] = 0.0 if student.exempt[course] else graph.min_credits[course]
         is_repeat = 0 <= place_of[course] < place
         is_free[place] = not is_repeat and _is_free(graph, student, course)
     return Shortlist(
         np.array(courses),
         credits,
+        earns,
         np.array(steps),
         min_credits,
         is_free,

@@ -1,10 +1,10 @@
-"""When shortlisted courses can be taken: their windows, what those ask of a choice, and a schedule."""
+"""When shortlisted courses can be taken: their windows, and a schedule within them."""
 
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from pipeline.kernels.degrees.programs import TOLERANCE, Constraints
+from pipeline.kernels.degrees.programs import TOLERANCE
 from pipeline.kernels.degrees.shortlist import Shortlist
 
 NEVER = 62
@@ -86,74 +86,6 @@ def steps_in_time(courses: Shortlist, steps: np.ndarray, needed: np.ndarray, gue
 
 
 @njit(cache=True, nogil=True)
-def choice_rows(courses: Shortlist, steps: np.ndarray, terms: int, every_window: bool) -> Constraints:
-    """What any choice of courses must meet to be scheduled. Variable i says whether course i is chosen."""
-    entries = [(0, 0, 0.0) for _ in range(0)]
-    limits = [0.0 for _ in range(0)]
-    for course in np.flatnonzero(steps):
-        last = _last(steps[course])
-        for group in range(courses.groups[course], courses.groups[course + 1]):
-            entries.append((len(limits), course, 1.0))
-            for cell in range(courses.options[group], courses.options[group + 1]):
-                if steps[courses.option[cell]] & _up_to(last - courses.gap[cell]):
-                    entries.append((len(limits), courses.option[cell], -1.0))
-            limits.append(0.0)
-    for one, other in courses.bars:
-        mutual = ((courses.bars[:, 0] == other) & (courses.bars[:, 1] == one)).any()
-        if mutual and one < other:
-            entries.append((len(limits), one, 1.0))
-            entries.append((len(limits), other, 1.0))
-            limits.append(1.0)
-    windows = [_up_to(terms)]
-    if every_window:
-        windows += [_up_to(step) for step in range(1, terms)]
-        windows += [_up_to(terms) - _up_to(step) for step in range(1, terms)]
-    sizes = [0.0]
-    for course, own in enumerate(steps):
-        if every_window and own and own not in windows:
-            windows.append(own)
-        if own and courses.credits[course] > 1 and courses.credits[course] not in sizes:
-            sizes.append(courses.credits[course])
-    for window in windows:
-        for size in sizes:
-            _add_window(courses, steps, window, size, entries, limits)
-    return Constraints(
-        np.array([entry[0] for entry in entries]),
-        np.array([entry[1] for entry in entries]),
-        np.array([entry[2] for entry in entries]),
-        np.array(limits),
-    )
-
-
-@register_jitable
-def _add_window(
-    courses: Shortlist,
-    steps: np.ndarray,
-    window: int,
-    size: float,
-    entries: list[tuple[int, int, float]],
-    limits: list[float],
-) -> None:
-    """Courses that can only be taken in the window must fit there: in credits, or else in whole `size`s.
-
-    The second counts what is lost to rounding: a load of 16 holds only five courses of 3 credits.
-    """
-    limit = 0.0
-    room = 0.0
-    for step in range(1, _last(window) + 1):
-        if window >> step & 1:
-            room += courses.room[step]
-            limit += np.floor(courses.room[step] / size + TOLERANCE) if size else courses.room[step]
-    if size and limit * size >= room:
-        return
-    for course, own in enumerate(steps):
-        weight = np.floor(courses.credits[course] / size + TOLERANCE) if size else courses.credits[course]
-        if own and not own & ~window and weight:
-            entries.append((len(limits), course, weight))
-    limits.append(limit)
-
-
-@njit(cache=True, nogil=True)
 def schedule(courses: Shortlist, steps: np.ndarray, chosen: np.ndarray, terms: int, tries: int) -> np.ndarray:
     """The step of each chosen course, and 0 for others. It is empty if no try fits them into `terms`.
 
@@ -195,10 +127,9 @@ def _fill_terms(
 ) -> np.ndarray:
     step_of = np.zeros(len(steps), np.int64)
     together = np.empty(len(steps), np.int64)
-    planned = 0.0
     for step in range(1, terms + 1):
         room = courses.room[step] + TOLERANCE
-        credits_now = courses.credits_before[step] + planned + TOLERANCE
+        credits_now = _credits_before(courses, step_of, step)
         for course in order:
             if not step_of[course] and courses.credits[course] <= room and steps[course] >> step & 1:
                 together[0] = course
@@ -212,7 +143,6 @@ def _fill_terms(
                 if not step_of[filler] and 0 < courses.credits[filler] <= room and steps[filler] >> step & 1:
                     step_of[filler] = step
                     room -= courses.credits[filler]
-        planned += courses.room[step] + TOLERANCE - room
     return step_of if step_of[order].all() else step_of[:0]
 
 
@@ -272,11 +202,19 @@ def _drop_spare_fillers(courses: Shortlist, chosen: np.ndarray, step_of: np.ndar
     for filler in np.flatnonzero((step_of > 0) & ~chosen)[::-1]:
         step = step_of[filler]
         step_of[filler] = 0
-        for course in np.flatnonzero((step_of > step) & (courses.min_credits > 0)):
-            planned = courses.credits[(step_of > 0) & (step_of < step_of[course])].sum()
-            if courses.credits_before[step_of[course]] + planned + TOLERANCE < courses.min_credits[course]:
+        for course, needed in enumerate(courses.min_credits):
+            if step_of[course] > step and needed > _credits_before(courses, step_of, step_of[course]):
                 step_of[filler] = step
                 break
+
+
+@register_jitable
+def _credits_before(courses: Shortlist, step_of: np.ndarray, step: int) -> float:
+    credits = courses.credits_before[step] + TOLERANCE
+    for course, own_step in enumerate(step_of):
+        if 0 < own_step < step:
+            credits += courses.earns[course]
+    return credits
 
 
 @njit(cache=True, nogil=True)

@@ -2,9 +2,10 @@
 
 For 1, 2, 3… terms in turn: choose courses that meet the rules and could fit, then schedule them. If no
 choice could fit, that many terms are proved too few. Only where a choice might fit, and no schedule of it
-is found, does HiGHS get the whole problem.
+is found, is the whole problem solved as one program.
 """
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from pipeline.academics.degrees.audit import Audit, Auditor
 from pipeline.academics.degrees.solving import solve_with_highs
 from pipeline.kernels.degrees.formulation import MANUAL, formulate
 from pipeline.kernels.degrees.plan_lots import plan_lots
+from pipeline.kernels.degrees.plan_rows import choice_rows, timetable_rows
 from pipeline.kernels.degrees.programs import TOLERANCE, WHOLE, Program, joined, tighten
 from pipeline.kernels.degrees.progress import counted_uses
 from pipeline.kernels.degrees.search import FEASIBLE, INFEASIBLE, UNKNOWN, search
@@ -23,18 +25,27 @@ from pipeline.kernels.degrees.shortlist import (
     candidates,
     shortlist,
 )
-from pipeline.kernels.degrees.timetable import timetable_rows
-from pipeline.kernels.degrees.timing import choice_rows, reachable_steps, schedule, slack_of, steps_in_time
+from pipeline.kernels.degrees.timing import reachable_steps, schedule, slack_of, steps_in_time
 
 CHOICE_PIVOTS = 1000
-SCHEDULE_TRIES = 100
-BURDEN_WEIGHTS = (2, 4, 8, 16, 32, 64)
+WHOLE_PIVOTS = 500
+SCHEDULE_TRIES = 60
+BURDEN_WEIGHTS = (3, 30)
 """In places of the ranking: what each further choice would give up for a course that is easier to fit."""
 HIGHS_NODES = 200
 HIGHS_GAP = 0.01
 """Of the cost, which only ranks plans that are equally quick."""
 FAILURES_BEFORE_DOUBT = 2
 """After this many failures, the search checks that any plan exists before it goes on."""
+
+
+class Effort(Enum):
+    """How far an attempt goes before it gives up."""
+
+    CHOICES = auto()
+    WHOLE = auto()
+    """The whole problem, by the compiled search."""
+    HIGHS = auto()
 
 
 class Plan(NamedTuple):
@@ -105,12 +116,15 @@ class PlanSearch:
                 if terms == first + FAILURES_BEFORE_DOUBT and not tighten(self.choice(steps, MOST_STEPS)):
                     break
                 continue
-            attempt = self._attempt(program, steps, terms, thorough=True)
+            attempt = self._attempt(program, terms)
             if attempt.outcome == FEASIBLE:
                 return self._plan(attempt, program, terms, proved)
             proved &= self._exhaustive and attempt.outcome == INFEASIBLE
             failures += 1
-            if failures == FAILURES_BEFORE_DOUBT and self._outcome(steps, MOST_STEPS) != FEASIBLE:
+            if (
+                failures == FAILURES_BEFORE_DOUBT
+                and self._outcome(steps, MOST_STEPS, Effort.HIGHS) != FEASIBLE
+            ):
                 break
         return None
 
@@ -123,36 +137,38 @@ class PlanSearch:
         rows = joined(program.constraints, choice_rows(self.courses, steps, terms, every_window))
         return Program(program.cost, program.lower.copy(), upper, program.kind, rows)
 
-    def _outcome(self, steps: np.ndarray, terms: int, thorough: bool = True) -> int:
+    def _outcome(self, steps: np.ndarray, terms: int, effort: Effort) -> int:
         """Whether any plan fits the steps and terms."""
         program = self.choice(steps, terms)
         if not tighten(program):
             return INFEASIBLE
-        costless = program._replace(cost=np.zeros_like(program.cost))
-        return self._attempt(costless, steps, terms, thorough).outcome
+        attempt = self._attempt_lighter(
+            program._replace(cost=np.zeros_like(program.cost)), steps, terms, effort
+        )
+        return attempt.outcome
 
-    def _attempt(self, program: Program, steps: np.ndarray, terms: int, thorough: bool) -> Attempt:
-        """Try the cheapest choice, then lighter and lighter ones, and then, if `thorough`, every one."""
-        cost = program.cost
-        if cost.any():
-            attempt = self._choose_and_schedule(program, steps, terms)
-            if attempt.outcome != UNKNOWN:
-                return attempt
+    def _attempt(self, program: Program, terms: int) -> Attempt:
+        """Try the best ranked choice first."""
+        attempt = self._choose_and_schedule(program, self.courses.steps, terms)
+        if attempt.outcome != UNKNOWN:
+            return attempt
+        return self._attempt_lighter(program, self.courses.steps, terms, Effort.HIGHS)
 
+    def _attempt_lighter(self, program: Program, steps: np.ndarray, terms: int, effort: Effort) -> Attempt:
+        """Try choices that have fewer credits and prerequisites, and then the whole problem."""
         needed = program.lower[: self._count] > 0
         steps = steps_in_time(self.courses, reachable_steps(self.courses, steps, terms), needed, False)
-        program = self.choice(steps, terms, every_window=True)._replace(cost=cost)
+        program = self.choice(steps, terms, every_window=True)._replace(cost=program.cost)
         if not tighten(program):
             return Attempt(INFEASIBLE)
         burden = np.rint(2 * self.courses.credits) + np.diff(self.courses.groups) + 1
-        chance = np.random.default_rng(0)
-        for weight in BURDEN_WEIGHTS if thorough else BURDEN_WEIGHTS[:1]:
-            lighter = cost.copy()
-            lighter[: self._count] += weight * (burden + chance.integers(5, size=self._count))
-            attempt = self._choose_and_schedule(program._replace(cost=lighter), steps, terms)
+        for weight in BURDEN_WEIGHTS if program.cost.any() else [1]:
+            cost = program.cost.copy()
+            cost[: self._count] += weight * burden
+            attempt = self._choose_and_schedule(program._replace(cost=cost), steps, terms)
             if attempt.outcome != UNKNOWN:
                 return attempt
-        return self._solve_whole(program, steps, terms) if thorough else attempt
+        return attempt if effort == Effort.CHOICES else self._solve_whole(program, steps, terms, effort)
 
     def _choose_and_schedule(self, program: Program, steps: np.ndarray, terms: int) -> Attempt:
         outcome, values = search(program, CHOICE_PIVOTS)
@@ -162,8 +178,10 @@ class PlanSearch:
         step_of = schedule(self.courses, steps, chosen, terms, SCHEDULE_TRIES)
         return Attempt(FEASIBLE, step_of, values) if len(step_of) == self._count else Attempt(UNKNOWN)
 
-    def _solve_whole(self, program: Program, steps: np.ndarray, terms: int) -> Attempt:
-        possible = (steps[:, None] >> np.arange(terms + 1) & 1) * program.upper[: self._count, None] > 0
+    def _solve_whole(self, program: Program, steps: np.ndarray, terms: int, effort: Effort) -> Attempt:
+        """Add a variable for each course in each of its steps, and solve for choice and schedule at once."""
+        in_step = steps[:, None] >> np.arange(terms + 1) & 1
+        possible = (in_step > 0) & (program.upper[: self._count, None] > 0)
         added = int(possible.sum())
         variables = np.full(possible.shape, -1)
         variables[possible] = len(program.cost) + np.arange(added)
@@ -174,8 +192,8 @@ class PlanSearch:
             kind=np.append(program.kind, np.full(added, WHOLE)),
             constraints=joined(program.constraints, timetable_rows(self.courses, variables)),
         )
-        outcome, values = INFEASIBLE, whole.lower
-        if tighten(whole):
+        outcome, values = search(whole, WHOLE_PIVOTS) if tighten(whole) else (INFEASIBLE, whole.lower)
+        if outcome in (FEASIBLE, UNKNOWN) and effort == Effort.HIGHS:
             outcome, values = solve_with_highs(whole, node_limit=HIGHS_NODES, mip_rel_gap=HIGHS_GAP)
         if outcome <= FEASIBLE:
             taken = possible & (values[variables] > 0)
@@ -207,7 +225,7 @@ class PlanSearch:
     def _critical(self, attempt: Attempt, needed: np.ndarray, terms: int) -> np.ndarray:
         """The courses for which it is proved that no plan as quick has them later, or does without them.
 
-        Lists read step 1, so there the whole search is run again. For a later step it is cut short.
+        Lists and seats read step 1, so more effort goes there.
         """
         chosen = attempt.values[: self._count] > 0
         critical, unsettled = slack_of(self.courses, attempt.step_of, chosen, needed, terms)
@@ -215,5 +233,6 @@ class PlanSearch:
             step = attempt.step_of[course]
             steps = self.courses.steps.copy()
             steps[course] &= -2 << step
-            critical[course] = self._outcome(steps, terms, thorough=step == 1) == INFEASIBLE
+            effort = Effort.WHOLE if step == 1 else Effort.CHOICES
+            critical[course] = self._outcome(steps, terms, effort) == INFEASIBLE
         return critical

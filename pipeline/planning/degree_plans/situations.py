@@ -23,16 +23,22 @@ class Situations:
         rows = counting_rows(history)
         student = history.student[rows]
         booked = _booked(planner, batch)[rows]
-        booked_credits = np.zeros((len(batch), 2 * MOST_STEPS + 2))
-        np.add.at(
-            booked_credits, (student, booked), attempt_credits(planner.rules, history)[rows] * (booked > 0)
-        )
+        credits = attempt_credits(planner.rules, history)[rows]
+        half_steps = np.zeros((len(batch), 2 * MOST_STEPS + 2))
+
+        booked_credits = half_steps.copy()
+        np.add.at(booked_credits, (student, booked), credits)
         loads = np.where(np.isnan(batch.load), planner.load, batch.load.astype(np.float64).round(2))
         self._room = np.maximum(loads[:, None] - booked_credits[:, ::2], 0)
         self._room[:, 0] = 0
-        booked_before = np.cumsum(booked_credits, axis=1) - booked_credits
+
+        # Registration counts credits earned or in progress. A booking's count from the step after it.
+        to_come = history.state[rows] > State.PENDING
+        gained = half_steps.copy()
+        np.add.at(gained, (student[to_come], np.maximum(booked[to_come], 2)), credits[to_come])
+        gained_before = np.cumsum(gained, axis=1) - gained
         earned = credits_of(batch, planner.course_rules).astype(np.float64).round(2)
-        self._credits_before = np.ascontiguousarray(earned[:, None] + booked_before[:, ::2])
+        self._credits_before = np.ascontiguousarray(earned[:, None] + gained_before[:, ::2])
 
         # An entry for each attempt and each course that it counts as.
         counts_as = planner.course_rules.equivalents[history.item[rows]]
