@@ -96,13 +96,13 @@ def test_a_source_whose_students_are_all_inactive_is_refused_by_that_name(tmp_pa
 
 
 def test_init_then_validate_then_evaluate(tmp_path):
-    rows = planted(60)
+    rows = planted(200)
     rows["enrollments"] = [{"Student Number": row.pop("student_id")} | row for row in rows["enrollments"]]
     source, work = write_csv(rows, tmp_path / "our sis"), ("--workdir", tmp_path / "work")
     command("init", "--source", source, *work)
     assert "exists" in command("init", "--source", source, *work, status=2)[1]
     summary, _ = command("validate", *work, "--as-of", TODAY)
-    assert "600" in summary
+    assert "2,000" in summary
     assert "coming" in summary
 
     printed, _ = command("evaluate", *work, "--as-of", TODAY, "--models", "popular,itemknn", "--json")
