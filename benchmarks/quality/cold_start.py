@@ -71,7 +71,7 @@ def _over_draws(bench: Bench, name: str, data: str, blend: Fit) -> Row:
         peer.append(float(ndcg([holdout], partial(content_knn, **settings)).mean()))
     ratios = np.divide(own, peer)
     interval = list(stats.ttest_1samp(ratios, 1).confidence_interval()) if len(ratios) > 1 else None
-    notes = {"data": data, "draws": {"ours": own, "peer": peer}, "ratio_interval": interval}
+    notes: dict[str, Any] = {"data": data, "draws": {"ours": own, "peer": peer}, "ratio_interval": interval}
     return higher(name, mean(own), mean(peer), "tf-idf content kNN", peer_settings=settings, **notes)
 
 

@@ -70,7 +70,7 @@ class Recipe(BaseModel, frozen=True):
     def tuned(self, training_set: TrainingSet) -> dict[str, Any]:
         """The values that tuning chose, by `model.setting`."""
         training_set = self.on(training_set)
-        chosen = {}
+        chosen: dict[str, Any] = {}
         for name, config in training_set.configs.items():
             if MODELS[name].lacks(training_set.data, training_set.target):
                 continue

@@ -37,7 +37,7 @@ def text_vectors(store: Store, items: Items, model: str) -> np.ndarray | None:
         return np.asarray(encoder().encode(group, show_progress_bar=False), np.float32)
 
     version = _version(model)
-    by_text = {}
+    by_text: dict[str, np.ndarray] = {}
     for group in groups.values():
         vectors = store.keep(f"cache/text/{digest(version, group)}", np.ndarray, partial(encode, group))
         by_text |= dict(zip(group, vectors, strict=True))
