@@ -96,7 +96,7 @@ def seats_umass(bench: Bench) -> list[Row]:
             peer_empty=peer_empty,
             **notes,
         ),
-        lower("seats_time", seconds["ours"], peer["seconds"], peer_name, data="umass", target=2),
+        lower("seats_time", seconds["ours"], float(peer["seconds"]), peer_name, data="umass", target=2),
     ]
 
 

@@ -70,7 +70,7 @@ class Backtest:
         return cls(
             shares=estimate_shares(known)[:, available],
             totals=estimate_totals(known) if periods.dated else np.full(len(TOTALS), actual.sum()),
-            new=~known.open.any(axis=0)[available],
+            new=known.new[available],
             actual=actual,
             age=len(periods) - period,
         )
@@ -96,7 +96,7 @@ def forecast(periods: Periods) -> Forecast:
     return Forecast(
         enrolments=weights @ estimate_shares(periods) * estimate_totals(periods)[total],
         available=periods.available,
-        new=~periods.open.any(axis=0),
+        new=periods.new,
         spread=Spread.fit(expected[~new], actual[~new], Spread()),
         spread_of_new=Spread.fit(expected[new], actual[new], SPREAD_OF_NEW),
         weights=dict(zip(SHARES, weights.tolist(), strict=True)),

@@ -105,3 +105,8 @@ class Periods:
         # forecast cannot know which courses will run either, such a period counts against the course.
         assumed = taken if self.offered[-1].any() else np.logical_or.accumulate(taken)
         return np.where(offered.any(axis=1, keepdims=True), offered | taken, assumed)
+
+    @property
+    def new(self) -> np.ndarray:
+        """The courses that no period has had open."""
+        return self.open.sum(axis=0) == 0
