@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -129,6 +130,8 @@ def test_a_model_carries_only_the_code_that_serves(bundle, tmp_path):
     [archive] = (tmp_path / "code").iterdir()
     with ZipFile(archive) as code:
         folders = {name.split("/")[1] for name in code.namelist()}
+        sources = "".join(code.read(name).decode() for name in code.namelist())
+    assert not re.search(r"^\s*(from|import) pipeline\b", sources, re.M)
     assert {"serving", "academics", "models"} <= folders
     assert not folders & {
         "cli",
