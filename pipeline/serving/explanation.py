@@ -66,7 +66,7 @@ class Explanation:
     def transcript(self) -> list[Row]:
         """The enrolments in order of time, as the source writes them, each with what it `counts_as`."""
         model = self._any_model
-        enrollments = table_of(self.tables, "enrollments")
+        enrollments = _one_row_an_attempt(table_of(self.tables, "enrollments"))
         attempts = read_attempts(enrollments, "course", model.catalogue, model.term_rules.point_in_time)
         courses = table_of(self.tables, "courses")
         course_ids = enrollments["course_id"].combine_chunks()
@@ -165,6 +165,12 @@ class Explanation:
     def _any_model(self) -> ServingModel:
         """For what all the models of a run share: the term, the day and the grade scale."""
         return next(iter(self.models.values()))
+
+
+def _one_row_an_attempt(enrollments: pa.Table) -> pa.Table:
+    """An unfinished attempt has a row for each of its sections, alike in all else."""
+    others = [name for name in enrollments.column_names if name != "section_id"]
+    return enrollments.group_by(others, use_threads=False).aggregate([])
 
 
 def notes_on(row: Row) -> list[str]:

@@ -3,16 +3,17 @@
 import json
 from dataclasses import replace
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from pipeline.data.schema import TARGETS
+from pipeline.data.schema import TARGETS, conform
 from pipeline.serving.explanation import Explanation
 from tests.checker import read_sqlite
 from tests.commands import command
 from tests.serving.campus import CALCULUS, COMMON, RARE, campus, pins
-from tests.worlds import table_rows
+from tests.worlds import table_rows, took
 
 
 def explanation_in(world):
@@ -65,6 +66,12 @@ def test_why_a_course_is_listed_or_not(explanation, course, rank, barred_by, wor
     [answer] = explanation.about_item(course)["answers"]
     assert (answer["recommended"], answer["rank"], answer["barred_by"]) == (rank is not None, rank, barred_by)
     assert words in answer["text"]
+
+
+def test_a_lecture_and_its_lab_are_one_line_of_the_transcript(explanation):
+    rows = [took("reader", "CHEM", "running", section_id=section) for section in ("lecture", "lab")]
+    tables = explanation.tables | {"enrollments": conform("enrollments", pa.Table.from_pylist(rows))}
+    assert [row["course_id"] for row in replace(explanation, tables=tables).transcript()] == ["CHEM"]
 
 
 def test_a_student_in_the_holdout_arm_is_shown_no_ranking(explanation):
