@@ -66,8 +66,9 @@ class Candidates(StudentRows):
     def at_places(self, places: np.ndarray) -> "Candidates":
         """Each row's entries at its own places. A place of -1 is left empty."""
         empty = Candidates.blank(self.ids, 1).arrays()
+        is_empty = places < 0
+        cells = places + self.items.shape[1] * np.arange(len(self))[:, None]
         taken = {
-            name: np.where(places < 0, empty[name], np.take_along_axis(rows, places, axis=1))
-            for name, rows in self.arrays().items()
+            name: np.where(is_empty, empty[name], rows.take(cells)) for name, rows in self.arrays().items()
         }
         return replace(self, **taken)

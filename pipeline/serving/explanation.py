@@ -61,7 +61,11 @@ class Explanation:
         """Why the student gets no list at all, if that is so."""
         if any(row["reason_code"] == "holdout" for row in self.published["short_lists"]):
             return WITHHELD
-        return why_no_list(self.tables, self._ids, self._any_model.term_rules.point_in_time)[0]
+        if self.published["short_lists"] or any(self._list(target) for target in self.models):
+            return None
+        [cause] = why_no_list(self.tables, self._ids, self._any_model.term_rules.point_in_time)
+        # One student's rows cannot show that the source has a table which they are missing from.
+        return cause or "the student is not in the table students"
 
     def transcript(self) -> list[Row]:
         """The enrolments in order of time, as the source writes them, each with what it `counts_as`."""

@@ -22,6 +22,8 @@ def promoted(
 
     An item that the model did not pick is added, with the lowest score of its row and no chance.
     """
+    if not len(student):
+        return candidates
     wanted = np.zeros(codes.shape, bool)
     wanted[student, item] = codes[student, item] <= 0
     is_wanted = at_items(wanted, candidates.items)
@@ -43,7 +45,8 @@ def promoted(
 
 def padded_items(chosen: np.ndarray) -> np.ndarray:
     """From a mask of students by items, each student's items, padded with -1."""
-    student, item = np.nonzero(chosen)
+    # Much faster than `nonzero` on two axes.
+    student, item = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
     counts = np.bincount(student, minlength=len(chosen))
     place = np.arange(len(student)) - offsets(counts)[student]
     items = np.full((len(chosen), counts.max(initial=0)), -1, np.int32)

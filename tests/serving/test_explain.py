@@ -74,6 +74,12 @@ def test_a_lecture_and_its_lab_are_one_line_of_the_transcript(explanation):
     assert [row["course_id"] for row in replace(explanation, tables=tables).transcript()] == ["CHEM"]
 
 
+def test_a_student_who_has_left_the_table_of_students(explanation):
+    tables = {name: table for name, table in explanation.tables.items() if name != "students"}
+    leaver = replace(explanation, tables=tables, published={"course_recommendations": [], "short_lists": []})
+    assert "not in the table students" in leaver.overview()["no_list"]
+
+
 def test_a_student_in_the_holdout_arm_is_shown_no_ranking(explanation):
     withheld = [{"target": "course", "reason_code": "holdout"}]
     held_out = replace(explanation, published={"course_recommendations": [], "short_lists": withheld})
