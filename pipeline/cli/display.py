@@ -11,8 +11,11 @@ from rich.table import Table
 from rich.text import Text
 
 from pipeline.evaluation.results import ComparisonResult, Estimate
+from pipeline.monitoring.words import hits_in_words, why_it_won
+from pipeline.outputs.manifest import Manifest
 from pipeline.redaction import printable, redact
-from pipeline.runs.events import Evaluated, Extracted, Reviewed
+from pipeline.runs.events import Evaluated, Reviewed
+from pipeline.runs.present import PAGE
 from pipeline.runs.run import Run
 from pipeline.runs.stages.publish import why_not_published
 
@@ -59,23 +62,40 @@ def show_comparison(target: str, comparison: ComparisonResult, kinds: tuple[str,
 
 
 def show_run(run: Run) -> None:
+    """The figures, and last of all what they come to, since that is where the eye falls on a terminal."""
     manifest = run.manifest
     assert manifest
-    for target, comparison in {} if run.request.refresh else run.need(Evaluated).results.items():
-        show_comparison(target, comparison)
+    results = run.need(Evaluated).results
+    if not run.request.refresh:
+        show("", "Each model guessed choices that were hidden from it. Higher is better, but for rmse.")
+        show("kfold hides a random fifth of them, and next the latest. A star marks the model in use.")
+        for target, comparison in results.items():
+            show_comparison(target, comparison)
     show_row_counts("Tables", manifest.rows)
-    show("", *(f"Skipped {target}: {why}." for target, why in manifest.skipped.items()))
-    show(*(f"Alert {alert.code}: {alert.message}" for alert in run.need(Reviewed).alerts))
-    show("Seconds: " + ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in run.seconds().items()))
-    term = f", for term {manifest.term_id}" if manifest.term_id else ""
-    show(f"Run:     {run.run_id}, as of {manifest.as_of}{term}")
-    folder = run.workspace.folder / "tables" / "current"
-    if not run.is_current:
-        show(f"Nothing was published: {why_not_published(run)}.")
-        folder = Path(manifest.folder)
+    show("", "Seconds: " + ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in run.seconds().items()))
+
+    folder = run.workspace.folder / "tables" / "current" if run.is_current else Path(manifest.folder)
+    page = run.workspace.folder / PAGE if run.is_current else folder / PAGE
     tracker = run.workspace.tracker
-    show(f"Tables:  {folder}", f"Page:    {folder / 'report.html'}")
-    show(f"MLflow:  {run.need(Extracted).mlflow_url if tracker.served else _opener(tracker.uri)}")
+    show(f"Run:     {run.run_id}, as of {manifest.as_of}", f"Tables:  {folder}", f"Page:    {page}")
+    show(f"MLflow:  {run.mlflow_url if tracker.served else _opener(tracker.uri)}", "")
+    _show_verdict(run, manifest, results)
+
+
+def _show_verdict(run: Run, manifest: Manifest, results: dict[str, ComparisonResult]) -> None:
+    term = f" for term {manifest.term_id}" if manifest.term_id else ""
+    show(
+        f"The lists{term} are published."
+        if run.is_current
+        else f"Nothing was published: {why_not_published(run)}."
+    )
+    for target, comparison in results.items():
+        show(f"{target.capitalize()}: {why_it_won(comparison)} {hits_in_words(comparison)}")
+    show(*(f"Skipped {target}: {why}." for target, why in manifest.skipped.items()))
+    alerts = run.need(Reviewed).alerts
+    show(*(f"Alert {alert.code}: {alert.message}" for alert in alerts))
+    if not alerts:
+        show("No alerts.")
 
 
 def _opener(uri: str) -> str:

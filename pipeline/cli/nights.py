@@ -129,6 +129,6 @@ def _reporting(run: Run, stage: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        print(json.dumps(runner.links(run) | {"failure": cause_of(error)}))
+        print(json.dumps({"run_id": run.run_id, "mlflow_url": run.mlflow_url, "failure": cause_of(error)}))
         raise
     print(json.dumps(runner.report(run, stage)))

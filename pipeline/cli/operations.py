@@ -9,6 +9,7 @@ from pipeline.cli.display import show, show_row_counts, show_table
 from pipeline.operations import forgetting
 from pipeline.operations.rollback import roll_back
 from pipeline.operations.status import status_of
+from pipeline.runs.present import update_page
 
 RUNS_SHOWN = 3
 
@@ -16,6 +17,8 @@ RUNS_SHOWN = 3
 def status(options: Namespace) -> None:
     workspace = workspace_of(options)
     found = status_of(workspace)
+    if workspace.history():
+        update_page(workspace)
     if options.json:
         print(json.dumps(found, indent=2))
         return

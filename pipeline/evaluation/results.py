@@ -32,6 +32,8 @@ class Verdict(BaseModel):
     """A key of the target's results."""
     incumbent: str | None = None
     challenger: str | None = None
+    named: str | None = None
+    """The model that the operator asked for."""
     promoted: bool
     metric: str
     gain: Estimate | None = None

@@ -1,4 +1,4 @@
-"""Whether recent terms' choices have moved since last night, beyond chance and beyond a new term's due."""
+"""Whether choices have moved since the reference night, beyond chance and a new term's due."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, diags_array
 
+from pipeline.academics.calendar import UNDATED
 from pipeline.academics.catalogue import Items
-from pipeline.academics.students import UNDATED, State
+from pipeline.academics.history import State
+from pipeline.academics.term_sizes import usable
 from pipeline.datasets.dataset import Dataset
 from pipeline.datasets.splits import PERIOD_DAYS
 from pipeline.errors import check_format
@@ -17,7 +19,9 @@ from pipeline.monitoring.lists import label
 from pipeline.monitoring.summary import Drift
 
 FORMAT = 1
-KEPT_PERIODS, JUDGED_PERIODS, FEWEST_ROWS = 8, 3, 200
+KEPT_PERIODS = 8
+JUDGED_PERIODS = 3
+FEWEST_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,8 @@ class Mix:
 
     @classmethod
     def of(cls, data: Dataset, target: str) -> "Mix":
-        history, items = data.students.histories[target], data.catalogue.items[target]
+        history = data.students.histories[target]
+        items = data.catalogue.items[target]
         starts = np.array([UNDATED])
         if items.clock == "terms":
             starts = np.unique(data.calendar.starts)
@@ -43,20 +48,20 @@ class Mix:
             starts = PERIOD_DAYS * np.arange(history.time.max(initial=0) // PERIOD_DAYS + 1)
         period = np.searchsorted(starts, history.time, side="right") - 1
         counted = (period >= 0) & (history.state != State.UPCOMING)
-        counts = np.bincount(
-            (period * len(items) + history.item)[counted], minlength=len(starts) * len(items)
-        ).reshape(len(starts), len(items))
+        cell = period * len(items) + history.item
+        counts = np.bincount(cell[counted], minlength=len(starts) * len(items)).reshape(
+            len(starts), len(items)
+        )
         sizes = counts.sum(axis=1)
-        # A period far smaller than most is still filling, or a summer, and is unlike the others by nature.
-        usual = np.median(sizes[sizes > 0]) if sizes.any() else 0
-        kept = np.flatnonzero(sizes >= max(FEWEST_ROWS, usual / 4))[-KEPT_PERIODS:]
+        kept = np.flatnonzero(usable(sizes) & (sizes >= FEWEST_ROWS))[-KEPT_PERIODS:]
         return cls(FORMAT, items.ids, starts[kept], counts[kept])
 
 
 def distance(first: np.ndarray, second: np.ndarray) -> float:
     """The share of one set of counts that must move to match the other (total variation), less what two
     samples of these sizes from one population would differ by on average."""
-    m, n = first.sum(), second.sum()
+    m = first.sum()
+    n = second.sum()
     if not (m and n):
         return 0.0
     pooled = (first + second) / (m + n)
@@ -65,7 +70,7 @@ def distance(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def drift(now: Mix, before: Mix, data: Dataset, target: str) -> Drift | None:
-    """A term that last night knew is compared with itself, item by item. A new term has other offerings, so
+    """A term that `before` knew is compared with itself, item by item. A new term has other offerings, so
     it is compared by subject, and with whichever earlier term is most like it."""
     if not (len(now.starts) and len(before.starts)):
         return None
@@ -75,17 +80,21 @@ def drift(now: Mix, before: Mix, data: Dataset, target: str) -> Drift | None:
     np.add.at(old.T, positions(before.ids, now.ids), before.counts.T)
     found = []
     for start, counts in zip(now.starts[-JUDGED_PERIODS:], now.counts[-JUDGED_PERIODS:], strict=True):
-        same, earlier = old[before.starts == start], old[before.starts < start, :-1]
+        same = old[before.starts == start]
+        earlier = old[before.starts < start, :-1]
         arrived = same.sum() < counts.sum() / 2 and len(earlier) > 0
         if arrived:
             groups = _groups(items, earlier.sum(axis=0) > 0)
             gaps = [distance(counts @ groups, term @ groups) for term in earlier]
-            gap, reference = min(gaps), earlier[np.argmin(gaps)]
+            gap = min(gaps)
+            reference = earlier[np.argmin(gaps)]
         elif len(same):
-            gap, reference = distance(np.append(counts, 0), same[0]), same[0, :-1]
+            gap = distance(np.append(counts, 0), same[0])
+            reference = same[0, :-1]
         else:
             continue
-        gainer = label(items, int(np.argmax(counts / counts.sum() - reference / max(reference.sum(), 1))))
+        growth = counts / counts.sum() - reference / max(reference.sum(), 1)
+        gainer = label(items, int(np.argmax(growth)))
         found.append(Drift(distance=gap, period=_name(data, items, start), gainer=gainer, arrived=arrived))
     worst = max(found, key=lambda each: each.distance, default=None)
     return worst and worst.model_copy(update={"arrived": any(each.arrived for each in found)})

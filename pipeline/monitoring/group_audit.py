@@ -8,17 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.academics.catalogue import Items, column_for
-from pipeline.academics.students import History
+from pipeline.academics.history import History
 from pipeline.data.schema import Tables, table_of
 from pipeline.ids import distinct, positions
 from pipeline.monitoring.drift import distance
 from pipeline.monitoring.lists import Lists, label
-from pipeline.monitoring.summary import FEWEST, Audit, Group
+from pipeline.monitoring.summary import Audit, Group
+from pipeline.ranking.popularity import SMALLEST_GROUP
 
-MOST_GROUPS, HEAD, FIRST_CHOICE = 24, 0.1, 3
+MOST_GROUPS = 24
+HEAD = 0.1
+"""The share of the items that count as popular."""
+FIRST_CHOICE = 3
+"""The rating of a major that was ranked first."""
 NOTABLE = 0.05
 """With less steering, the most favoured item would be a matter of chance."""
-POOLED, UNSTATED = "(other groups together)", "(not stated)"
+POOLED = "(other groups together)"
+UNSTATED = "(not stated)"
 
 
 @dataclass(frozen=True)
@@ -33,15 +39,16 @@ class Grouping:
 def suppressed(sizes: np.ndarray) -> np.ndarray:
     """The groups under ten, and as many of the next smallest as it takes for them to be ten together.
     Otherwise the total, less the groups that are shown, would give them away."""
-    hidden = sizes < FEWEST
-    if 0 < sizes[hidden].sum() < FEWEST and not hidden.all():
+    hidden = sizes < SMALLEST_GROUP
+    if 0 < sizes[hidden].sum() < SMALLEST_GROUP and not hidden.all():
         hidden[np.argmin(np.where(hidden, np.inf, sizes))] = True
     return hidden
 
 
 def groupings(tables: Tables, students: pa.Array) -> Iterator[Grouping]:
     """The operator's columns, programme and level, wherever two groups or more can be shown."""
-    audit, about = table_of(tables, "audit"), table_of(tables, "students")
+    audit = table_of(tables, "audit")
+    about = table_of(tables, "students")
     columns = {
         name: column_for(audit.filter(pc.equal(audit["attribute"], name)), "student_id", students, "value")
         for name in distinct([audit["attribute"]]).to_pylist()
@@ -49,19 +56,27 @@ def groupings(tables: Tables, students: pa.Array) -> Iterator[Grouping]:
     for name in ("program", "level"):
         columns.setdefault(name, column_for(about, "student_id", students, name))
     for attribute, column in columns.items():
-        values = distinct([column])
-        code = positions(column, values) % (len(values) + 1)
-        sizes = np.bincount(code, minlength=len(values) + 1)
-        largest = np.argsort(-sizes, kind="stable")[:MOST_GROUPS]
-        rest = sizes.sum() - sizes[largest].sum()
-        hidden = suppressed(np.append(sizes[largest], rest))
-        shown = np.sort(largest[~hidden[:-1]])
-        names = [values[at].as_py() if at < len(values) else UNSTATED for at in shown]
-        names += [POOLED] * bool(sizes[shown].sum() < len(code))
-        place = np.full(len(sizes), len(shown))
-        place[shown] = np.arange(len(shown))
-        if len(names) > 1:
-            yield Grouping(attribute, attribute not in ("program", "level"), names, place[code])
+        grouping = _grouping(attribute, column)
+        if len(grouping.names) > 1:
+            yield grouping
+
+
+def _grouping(attribute: str, column: pa.Array) -> Grouping:
+    """The largest groups that may be shown, and one pool of all the others."""
+    values = distinct([column])
+    labels = [*values.to_pylist(), UNSTATED]
+    code = positions(column, values) % len(labels)
+    sizes = np.bincount(code, minlength=len(labels))
+    largest = np.argsort(-sizes, kind="stable")[:MOST_GROUPS]
+    beyond_those = sizes.sum() - sizes[largest].sum()
+    hidden = suppressed(np.append(sizes[largest], beyond_those))
+    shown = np.sort(largest[~hidden[:-1]])
+    names = [labels[each] for each in shown]
+    if sizes[shown].sum() < len(code):
+        names.append(POOLED)
+    group_of_code = np.full(len(sizes), len(shown))
+    group_of_code[shown] = np.arange(len(shown))
+    return Grouping(attribute, attribute not in ("program", "level"), names, group_of_code[code])
 
 
 @dataclass(frozen=True)
@@ -91,30 +106,33 @@ class Exposure:
         return cls(target, items, lists.items[:, 0], own, quality, fallback, head)
 
     def by(self, grouping: Grouping) -> Audit:
-        group, size, listed = grouping.group, len(grouping.names), self.first >= 0
-        firsts = self._counts(group[listed], self.first[listed], size)
-        chosen = self._counts(group[self.own.student], self.own.item, size)
-        too_few_choosers = suppressed(np.bincount(group[self.own.lengths > 0], minlength=size))
-        quality, fallback, head = (
-            _means(group, each, size) for each in (self.quality, self.fallback, self.head)
-        )
+        group = grouping.group
+        count = len(grouping.names)
+        listed = self.first >= 0
+        firsts = self._counts(group[listed], self.first[listed], count)
+        chosen = self._counts(group[self.own.student], self.own.item, count)
+        too_few_choosers = suppressed(np.bincount(group[self.own.lengths > 0], minlength=count))
+        sizes = np.bincount(group, minlength=count)
+        quality = _means(group, self.quality, count)
+        fallback = _means(group, self.fallback, count)
+        head = _means(group, self.head, count)
         groups = []
-        for at, (name, students) in enumerate(zip(grouping.names, np.bincount(group), strict=True)):
-            ours, others = firsts[at], firsts.sum(axis=0) - firsts[at]
-            steering = distance(ours, others) if min(ours.sum(), others.sum()) >= FEWEST else 0
-            lead = ours / max(ours.sum(), 1) - others / max(others.sum(), 1)
-            lead[(ours < FEWEST) | (ours.sum() - ours < FEWEST) & (ours < ours.sum())] = 0
+        for place, name in enumerate(grouping.names):
+            ours = firsts[place]
+            others = firsts.sum(axis=0) - ours
+            steering = distance(ours, others) if min(ours.sum(), others.sum()) >= SMALLEST_GROUP else 0
+            lead = _leads(ours, others)
             favoured = int(np.argmax(lead)) if steering >= NOTABLE and lead.max() > 0 else None
-            own_gap = None if too_few_choosers[at] else distance(chosen[at], chosen.sum(axis=0) - chosen[at])
+            own_gap = distance(chosen[place], chosen.sum(axis=0) - chosen[place])
             groups.append(
                 Group(
                     name=name,
-                    students=students,
-                    quality=quality[at],
-                    fallback=fallback[at],
-                    head=head[at],
+                    students=sizes[place],
+                    quality=quality[place],
+                    fallback=fallback[place],
+                    head=head[place],
                     steering=round(steering, 3),
-                    own_gap=own_gap and round(own_gap, 3),
+                    own_gap=None if too_few_choosers[place] else round(own_gap, 3),
                     favoured=None if favoured is None else label(self.items, favoured),
                     favoured_by=None if favoured is None else round(lead[favoured], 2),
                 )
@@ -126,10 +144,17 @@ class Exposure:
         return np.bincount(group * items + item, minlength=groups * items).reshape(groups, items)
 
 
+def _leads(ours: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """How far each item's share in a group exceeds the others'; 0 where that would tell of a few students."""
+    lead = ours / max(ours.sum(), 1) - others / max(others.sum(), 1)
+    without_it = ours.sum() - ours
+    tells_of_few = (ours < SMALLEST_GROUP) | ((without_it > 0) & (without_it < SMALLEST_GROUP))
+    return np.where(tells_of_few, 0, lead)
+
+
 def _means(group: np.ndarray, values: np.ndarray, groups: int) -> list[float | None]:
     known = ~np.isnan(values)
-    sizes, sums = (
-        np.bincount(group[known], minlength=groups),
-        np.bincount(group[known], values[known], groups),
-    )
-    return [None if hidden else round(sums[at] / sizes[at], 3) for at, hidden in enumerate(suppressed(sizes))]
+    sizes = np.bincount(group[known], minlength=groups)
+    sums = np.bincount(group[known], values[known], groups)
+    hidden = suppressed(sizes)
+    return [None if hidden[each] else round(sums[each] / sizes[each], 3) for each in range(groups)]

@@ -1,18 +1,20 @@
-"""Published lists, measured: how personal, full and spread they are, their churn, and demand for seats."""
+"""Published lists, measured: how personal, full and spread they are, and their churn."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipeline.academics.catalogue import Items
 from pipeline.ids import positions
-from pipeline.monitoring.summary import FEWEST, Change, Crowded, Demand, ListHealth
+from pipeline.monitoring.summary import Change, ListHealth
+from pipeline.ranking.popularity import SMALLEST_GROUP
 
 IMPERSONAL = pa.array(["popular", "popular_in_program", "available"])
-CURVE_STEPS, CHURN_STUDENTS, CROWDED_SHOWN = 50, 20_000, 8
+CURVE_STEPS = 50
+CHURN_STUDENTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,16 @@ class Lists:
         """From a recommendation table, whose rows are in order of student and rank."""
         place = table["rank"].to_numpy() - 1
         # Looking up only each list's first row spares nine lookups in ten.
-        first = place == 0
-        student = positions(table["student_id"].filter(pa.array(first)), students)[np.cumsum(first) - 1]
-        item, wanted = positions(table[column], ids), student >= 0
-        items, personal = np.full((len(students), n), -1, np.int32), np.zeros(len(students), bool)
+        is_first = place == 0
+        owner_of_list = positions(table["student_id"].filter(pa.array(is_first)), students)
+        student = owner_of_list[np.cumsum(is_first) - 1]
+        wanted = student >= 0
+        item = positions(table[column], ids)
+        items = np.full((len(students), n), -1, np.int32)
         items[student[wanted], place[wanted]] = np.where(item < 0, len(ids), item)[wanted]
-        personal[student[wanted & (positions(table["reason_code"], IMPERSONAL) < 0)]] = True
+        is_personal = positions(table["reason_code"], IMPERSONAL) < 0
+        personal = np.zeros(len(students), bool)
+        personal[student[wanted & is_personal]] = True
         return cls(items, personal, len(ids))
 
     @property
@@ -63,25 +69,29 @@ class Lists:
 
 def health(lists: Lists, open_items: np.ndarray) -> ListHealth | None:
     counts = np.sort(lists.counts[open_items])[::-1]
-    if len(lists.items) < FEWEST or not counts.any():
+    if len(lists.items) < SMALLEST_GROUP:
         return None
-    gathered, size = np.append(0, np.cumsum(counts) / counts.sum()), len(counts)
+    can_be_full = lists.catalogue_size >= 2 * lists.items.shape[1]
+    if not counts.any():
+        return ListHealth(fallback=0, short=1, coverage=0, gini=0, can_be_full=can_be_full, curve=[])
+    size = len(counts)
+    gathered = np.append(0, np.cumsum(counts) / counts.sum())
+    curve = np.interp(np.linspace(0, size, CURVE_STEPS + 1), np.arange(size + 1), gathered)
     return ListHealth(
         fallback=lists.fallback.mean(),
         short=lists.short.mean(),
         coverage=np.count_nonzero(counts) / size,
         gini=2 * np.trapezoid(gathered) / size - 1,
-        curve=np.interp(np.linspace(0, size, CURVE_STEPS + 1), np.arange(size + 1), gathered)
-        .round(3)
-        .tolist(),
+        can_be_full=can_be_full,
+        curve=curve.round(3).tolist(),
     )
 
 
 def change(now: Lists, before: Lists) -> Change | None:
     returning = np.flatnonzero(before.listed)
-    if len(returning) < FEWEST:
+    if len(returning) < SMALLEST_GROUP:
         return None
-    some = returning[:: -(-len(returning) // CHURN_STUDENTS)]
+    some = returning[:: math.ceil(len(returning) / CHURN_STUDENTS)]
     tonight = now.pairs(some)
     kept = np.isin(tonight, before.pairs(some), assume_unique=True)
     return Change(
@@ -91,31 +101,7 @@ def change(now: Lists, before: Lists) -> Change | None:
     )
 
 
-def demand(
-    lists: Lists, courses: Items, offerings: pa.Table, term: str | None, take_up: float
-) -> Demand | None:
-    """A course's expected takers are its recommendations times the share of those that students follow."""
-    offered = offerings.filter(pc.equal(offerings["term_id"], pa.scalar(term, pa.string())))
-    course, left = positions(offered["course_id"], courses.ids), offered["seats_left"].to_numpy()
-    # A row with no number of seats has no limit, and its NaN spreads to the course.
-    seats = np.bincount(course[course >= 0], np.maximum(left[course >= 0], 0), len(courses))
-    expected = lists.counts * take_up
-    if np.isnan(left).all() or not expected.any():
-        return None
-    excess = np.nan_to_num(expected - seats).clip(min=0)
-    worst = np.argsort(-excess, kind="stable")[:CROWDED_SHOWN]
-    return Demand(
-        overflow=excess.sum() / expected.sum(),
-        courses=[
-            Crowded(
-                course=label(courses, at), listed=lists.counts[at], expected=expected[at], seats=seats[at]
-            )
-            for at in worst
-            if excess[at] >= 1 and lists.counts[at] >= FEWEST
-        ],
-    )
-
-
 def label(items: Items, place: int) -> str:
-    item, title = items.ids[place].as_py(), items.titles[place].as_py()
+    item = items.ids[place].as_py()
+    title = items.titles[place].as_py()
     return f"{title[:80]} ({item})" if title else item

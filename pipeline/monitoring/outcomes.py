@@ -4,21 +4,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.academics.students import History
+from pipeline.academics.history import History
 from pipeline.data.schema import TARGETS, Tables, table_of
 from pipeline.datasets.dataset import Dataset
 from pipeline.evaluation.results import Estimate
 from pipeline.ids import positions
-from pipeline.monitoring.summary import FEWEST
 from pipeline.ranking.metrics import RANKING, bootstrap, ranking_metrics
+from pipeline.ranking.popularity import SMALLEST_GROUP
 
 
 def chosen_in(data: Dataset, target: str, term: str) -> History | None:
     """Every student's choices in a term. None where the source no longer has that term."""
-    if (start := data.calendar.start_of(term)) is None:
+    start = data.calendar.start_of(term)
+    if start is None:
         return None
-    history, later = data.students.histories[target], data.calendar.starts[data.calendar.starts > start]
-    stop = later[0] if len(later) else np.iinfo(np.int32).max
+    history = data.students.histories[target]
+    later = data.calendar.starts[(data.calendar.starts > start) & ~data.calendar.minor]
+    last_day = data.calendar.ends[data.calendar.terms.index(term).as_py()]
+    stop = min([last_day + 1, *later[:1]])
     return history.where((history.time >= start) & (history.time < stop)).choices
 
 
@@ -30,7 +33,8 @@ def without_booked(
     rows = rows.filter(pc.equal(rows["term_id"], term))
     if "status" in rows.column_names:
         rows = rows.filter(pa.array(positions(rows["status"], pa.array(["dropped", "withdrawn"])) < 0))
-    student, item = positions(rows["student_id"], students), positions(rows[TARGETS[target].column], ids)
+    student = positions(rows["student_id"], students)
+    item = positions(rows[TARGETS[target].column], ids)
     booked = student.astype(np.int64) << 32 | item
     return chosen.where(~np.isin(chosen.student.astype(np.int64) << 32 | chosen.item, booked))
 
@@ -38,7 +42,8 @@ def without_booked(
 def score(lists: np.ndarray, chosen: History, seed: int) -> tuple[int, dict[str, Estimate]] | None:
     """How many students both had a list and chose something, and their metrics."""
     measured = (lists[:, 0] >= 0) & (chosen.lengths > 0)
-    if (students := int(measured.sum())) < FEWEST:
+    students = int(measured.sum())
+    if students < SMALLEST_GROUP:
         return None
     values = ranking_metrics(np.ascontiguousarray(lists), chosen.rows())[:, measured]
     lows, highs = bootstrap(values, np.ones(students), seed)

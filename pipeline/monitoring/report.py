@@ -2,29 +2,28 @@
 
 from dataclasses import dataclass
 from datetime import date
-from html import escape
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from pipeline.evaluation.results import ComparisonResult
-from pipeline.monitoring.alerts import Alert
-from pipeline.monitoring.course_map import CourseMap
-from pipeline.monitoring.summary import Point, Summary
-from pipeline.sources.findings import Finding
+from pipeline.monitoring import words
+from pipeline.monitoring.alerts import Alert, Monitoring
+from pipeline.monitoring.capacity import CourseDemand
+from pipeline.monitoring.summary import Summary, TrendPoint
 
-STAGES = ("extract", "walks", "embedding", "transe", "similarity", "evaluate", "register")
 TRENDS = {
-    "{target}/quality": ("{Target} NDCG, offline", ".3f"),
-    "{target}/drift": ("{Target} drift", ".0%"),
-    "{target}/lists/churn": ("{Target} list churn", ".0%"),
-    "{target}/lists/fallback": ("{Target} fallback lists", ".0%"),
+    "{target}/quality": ("{Target} ranking score", ".3f"),
+    "{target}/drift": ("{Target} choices that moved", ".0%"),
+    "{target}/lists/churn": ("{Target} suggestions that are new", ".0%"),
+    "{target}/lists/fallback": ("{Target} lists that are not personal", ".0%"),
 }
 SOURCE_TRENDS = {
     "rows/enrollments": ("Enrolment rows", ",.0f"),
     "rows/students": ("Student rows", ",.0f"),
     "course/lists/short": ("Short course lists", ".0%"),
-    "course/seats/overflow": ("Takers with no seat", ".0%"),
+    "course/seats/overflow": ("Expected enrolments with no seat", ".0%"),
 }
 
 
@@ -38,11 +37,14 @@ class Page:
     earlier_rows: dict[str, int]
     alerts: list[Alert]
     comparisons: dict[str, ComparisonResult]
-    findings: list[Finding]
+    notes: list[str]
+    """The source's warnings, and how it was read."""
+    limits: Monitoring
     students: int
     backfill: bool
+    refresh: bool
     seconds: dict[str, float]
-    course_map: CourseMap | None
+    courses: list[CourseDemand]
     mlflow_url: str | None
 
 
@@ -58,6 +60,20 @@ class Line:
 
 
 def render(page: Page) -> bytes:
+    return fill("report.html", **vars(page), lines=_lines(page.summary)).encode()
+
+
+def bare(alerts: list[Alert]) -> bytes:
+    """What stands in for a page that could not be made."""
+    return fill("bare.html", alerts=alerts).encode()
+
+
+def fill(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+@cache
+def _templates() -> Any:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     templates = Environment(
@@ -69,16 +85,8 @@ def render(page: Page) -> bytes:
         optimized=False,
     )
     templates.filters["as"] = _formatted
-    seconds = {stage: page.seconds[stage] for stage in STAGES if stage in page.seconds}
-    shown = vars(page) | {"lines": _lines(page.summary), "seconds": seconds}
-    return templates.get_template("report.html").render(shown).encode()
-
-
-def bare(run_id: str, alerts: list[Alert]) -> bytes:
-    """What stands in for a page that could not be made."""
-    items = "".join(f"<li>{escape(alert.code)}: {escape(alert.message)}" for alert in alerts)
-    head = '<!doctype html><meta charset="utf-8"><title>nextterm</title>'
-    return f"{head}<h1>Run {escape(run_id)}</h1><ul>{items}</ul>".encode()
+    templates.globals["words"] = words
+    return templates
 
 
 def _formatted(value: Any, form: str) -> str:
@@ -98,7 +106,7 @@ def _lines(summary: Summary) -> list[Line]:
     ]
 
 
-def _line(trend: list[Point], name: str, title: str, form: str) -> Line:
+def _line(trend: list[TrendPoint], name: str, title: str, form: str) -> Line:
     def across(day: date) -> float:
         return round(100 * (day - trend[0].as_of) / (trend[-1].as_of - trend[0].as_of), 1)
 

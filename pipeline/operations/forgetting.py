@@ -5,6 +5,7 @@ from pipeline.runs import erasure, locks
 from pipeline.runs.events import ErasureBegun
 from pipeline.runs.forgotten import Forgotten
 from pipeline.runs.places import check_places
+from pipeline.runs.present import update_page
 from pipeline.runs.workspace import Workspace
 
 
@@ -17,6 +18,7 @@ def forget(workspace: Workspace, students: list[str]) -> list[int]:
         workspace.journal.record(ErasureBegun())
         forgotten.add(students)
         erased = erasure.erase(workspace, forgotten.among, overwrite=True, named=students)
+    update_page(workspace)
     if erased.problems:
         raise Transient("\n".join(erased.problems))
     return [place for place, student in enumerate(students, 1) if student not in erased.found]

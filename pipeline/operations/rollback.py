@@ -5,6 +5,7 @@ from pipeline.outputs.manifest import Manifest
 from pipeline.runs.erasure import finish_erasing
 from pipeline.runs.events import Registered, RollbackBegun, RollbackEnded
 from pipeline.runs.places import check_places
+from pipeline.runs.present import update_page
 from pipeline.runs.run import Run
 from pipeline.runs.switching import check_can_switch, switch
 from pipeline.runs.workspace import Workspace
@@ -23,10 +24,13 @@ def roll_back(workspace: Workspace, run_id: str | None) -> Manifest:
         restored.record(RollbackBegun())
         undone = _published_since(restored)
         _veto(undone, restored)
-        switch(restored, manifest, other_aliases=False)
-        with workspace.tracker.connected() as tracker:
-            tracker.mark_rollback(restored.run_id, [run.run_id for run in undone])
-        workspace.journal.record(RollbackEnded())
+        try:
+            switch(restored, manifest, other_aliases=False)
+            with workspace.tracker.connected() as tracker:
+                tracker.mark_rollback(restored.run_id, [run.run_id for run in undone])
+            workspace.journal.record(RollbackEnded())
+        finally:
+            update_page(workspace)
     return manifest
 
 

@@ -164,7 +164,8 @@ def _upgraded(store: Store, folder: str, old_name: str, kind: type) -> str:
 
 
 def _summary(old: dict[str, Any]) -> Any:
-    return old | {"tuning_key": old["lessons"]}
+    """Its demand was no forecast, and is not to be compared with one."""
+    return old | {"tuning_key": old["lessons"], "awaited": old["promises"], "demand": None}
 
 
 def _upgrade_history(workspace: Workspace, journal: Journal) -> None:

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 SET_ASIDE = "set-aside"
 BASELINES = "baselines"
+TRIALS = "trials"
 DERIVED = ("datasets", "cache")
 """Folders of the store that hold students in other forms than tables. Later runs rebuild them."""
 LISTING_EVERYONE = ("short_lists.parquet", *(f"{target}_recommendations.parquet" for target in TARGETS))
@@ -110,12 +111,11 @@ def _everyone(workspace: Workspace) -> pa.Array:
 
 
 def _private_tables(workspace: Workspace) -> Iterator[tuple[Store, str]]:
-    """The snapshots' tables and the baselines. The partial files of killed writers are removed on the way."""
+    """Those of snapshots, baselines and trials. What killed writers left is removed on the way."""
     snapshots = [(workspace.store, name) for name in our_files(workspace.store, "snapshots")]
-    baselines = [
-        (workspace.files, f"{BASELINES}/{file.name}") for file in workspace.folder.glob(f"{BASELINES}/*")
-    ]
-    for home, name in [*snapshots, *baselines]:
+    own = [*workspace.folder.glob(f"{BASELINES}/*"), *workspace.folder.glob(f"{TRIALS}/*")]
+    others = [(workspace.files, str(file.relative_to(workspace.folder))) for file in own]
+    for home, name in [*snapshots, *others]:
         if name.rpartition("/")[2].startswith("."):
             home.remove(name)
         elif name.endswith(".parquet"):

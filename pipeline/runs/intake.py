@@ -43,11 +43,11 @@ def take_in(workspace: Workspace, request: Request) -> Intake:
         raise BadInput("No source is set. Give --source or --config, or try `nextterm demo`.")
     forgotten = Forgotten(workspace)
     before = _last_baseline(workspace, request)
-    extract = _read(workspace, request, forgotten, before)
+    latest = _latest_overview(workspace)
+    extract = _read(workspace, request, forgotten, before, latest)
     # A backfill reads the same export as any night, so its facts are judged as of the later day.
     as_of = max(request.as_of, min(before.overview.as_of, date.today())) if before else request.as_of
     now = Baseline.of(extract.snapshot.tables, settings.grades, as_of, extract.given, extract.opted_out)
-    latest = _latest_overview(workspace)
     # After a rollback, the published run knows nothing of those who opted out after it.
     found = list(breaks.opt_out_breaks(latest, now)) if latest else []
     if before:
@@ -68,7 +68,11 @@ def take_in(workspace: Workspace, request: Request) -> Intake:
 
 
 def _read(
-    workspace: Workspace, request: Request, forgotten: Forgotten, before: Baseline | None
+    workspace: Workspace,
+    request: Request,
+    forgotten: Forgotten,
+    before: Baseline | None,
+    latest: Overview | None,
 ) -> "sources.Extract":
     try:
         extract = sources.extract(
@@ -77,6 +81,7 @@ def _read(
             previous=breaks.largest_sizes(before.overview, request.as_of) if before else None,
             accept_shrink=request.accept_shrink,
             forgotten=forgotten.among,
+            had_opted_out=latest.has_opted_out if latest else None,
             spending=workspace.settings.economic_bands,
         )
     except sources.Refused as refusal:

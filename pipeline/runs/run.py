@@ -13,7 +13,16 @@ from pipeline.errors import BadInput
 from pipeline.evaluation.measuring import StoredDataset
 from pipeline.models.training_set import FitContext
 from pipeline.outputs.manifest import RUN_ID, Manifest
-from pipeline.runs.events import ErasureBegun, Extracted, Fit, Prepared, RollbackBegun, RunStarted, StageEnded
+from pipeline.runs.events import (
+    ErasureBegun,
+    Extracted,
+    FailureLogged,
+    Fit,
+    Prepared,
+    RollbackBegun,
+    RunStarted,
+    StageEnded,
+)
 from pipeline.runs.journal import Event
 from pipeline.runs.request import Request
 from pipeline.runs.workspace import Workspace
@@ -70,8 +79,14 @@ class Run:
         """The command's own for where things are, and those that the run started with for all else."""
         return self.workspace.settings.with_frozen(self.need(RunStarted).settings)
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot.load(self.workspace.store, self.need(Extracted).snapshot)
+    @property
+    def mlflow_url(self) -> str | None:
+        logged = self.find(Extracted) or self.find(FailureLogged)
+        return logged.mlflow_url if logged else None
+
+    def snapshot(self, students: list[str] | None = None) -> Snapshot:
+        """With `students`, only their rows."""
+        return Snapshot.load(self.workspace.store, self.need(Extracted).snapshot, students)
 
     def dataset(self) -> StoredDataset:
         prepared = self.need(Prepared)

@@ -11,8 +11,6 @@ from pipeline.errors import BadInput, NexttermError, Transient
 from pipeline.runs import locks, mlflow_run
 from pipeline.runs.events import (
     ErasureBegun,
-    Extracted,
-    FailureLogged,
     Prepared,
     Reviewed,
     RollbackBegun,
@@ -21,6 +19,7 @@ from pipeline.runs.events import (
 )
 from pipeline.runs.failures import cause_of
 from pipeline.runs.places import check_places
+from pipeline.runs.present import update_page
 from pipeline.runs.request import Request
 from pipeline.runs.run import Run
 from pipeline.runs.stages.prune import prune
@@ -56,16 +55,12 @@ def run_stage(run: Run, name: str, request: Request, metapath: str | None = None
         _perform(run, stage, metapath)
         if name == "publish":
             _tidy(run)
-
-
-def links(run: Run) -> dict[str, Any]:
-    logged = run.find(Extracted) or run.find(FailureLogged)
-    return {"run_id": run.run_id, "mlflow_url": logged.mlflow_url if logged else None}
+            update_page(run.workspace)
 
 
 def report(run: Run, name: str) -> dict[str, Any]:
     """What the scheduler is told after a stage. It names no student."""
-    told = links(run)
+    told: dict[str, Any] = {"run_id": run.run_id, "mlflow_url": run.mlflow_url}
     if name == "prepare":
         prepared = run.find(Prepared)
         told["metapaths"] = sorted({step.part for step in prepared.steps if step.part}) if prepared else []
@@ -80,6 +75,7 @@ def report(run: Run, name: str) -> dict[str, Any]:
 def _start(run: Run, request: Request) -> None:
     check_as_of(request.as_of)
     run.record(RunStarted(request=request, settings=run.workspace.settings.frozen()))
+    update_page(run.workspace)
 
 
 def _catch_up(run: Run, stage: Stage) -> bool:
@@ -136,6 +132,7 @@ def _record_failure(run: Run, end: StageEnded) -> None:
     except OSError as error:
         log.warning("The failure could not be written to the journal: %s.", error.strerror)
     mlflow_run.mark_failed(run, f"{end.stage}: {end.failure}")
+    update_page(run.workspace)
 
 
 def _tidy(run: Run) -> None:

@@ -32,7 +32,7 @@ BREAKS = {
         "cut short",
     ),
     "the end of the students": (
-        [f"DELETE FROM students WHERE student_id > {NEAR_THE_END}"],
+        without_students(f"SELECT student_id FROM students WHERE student_id > {NEAR_THE_END}"),
         "cut short",
     ),
     "every other student": (

@@ -29,10 +29,13 @@ def _with_verdict(run: Run, target: str, outcome: Outcome) -> ComparisonResult:
     vetoes = run.workspace.vetoes
     barred = [label for label, recipe in recipes.items() if vetoes.bars(target, recipe)]
     named = run.request.named_models.get(target)
+    if named not in recipes:
+        named = None
+    incumbent = prepared.incumbents.get(target)
     results = outcome.results()
-    verdict = decide(
-        outcome, results, prepared.incumbents.get(target), named if named in recipes else None, barred
-    )
+    verdict = decide(outcome, results, incumbent, named, barred).model_copy(update={"named": named})
+    if incumbent and verdict.promoted and verdict.gain is None:
+        verdict = verdict.model_copy(update={"gain": outcome.lead(verdict.winner, incumbent)})
     still_barred = [label for label in barred if label != verdict.winner]
     if still_barred:
         note = f" A rollback bars {', '.join(still_barred)}."

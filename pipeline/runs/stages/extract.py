@@ -1,9 +1,5 @@
 """From the source to a checked snapshot."""
 
-import logging
-
-from pipeline.data.snapshot import Snapshot
-from pipeline.errors import Damaged
 from pipeline.packing import digest
 from pipeline.runs import erasure, mlflow_run
 from pipeline.runs.comparisons import check_named_models
@@ -11,9 +7,6 @@ from pipeline.runs.events import Extracted
 from pipeline.runs.intake import baseline_name, take_in
 from pipeline.runs.run import Run, all_runs
 from pipeline.runs.stages.prune import prune_files
-from pipeline.store import Store
-
-log = logging.getLogger(__name__)
 
 
 def extract(run: Run) -> None:
@@ -27,7 +20,7 @@ def extract(run: Run) -> None:
     intake = take_in(workspace, run.request)
     snapshot = intake.extract.snapshot
     erasure.erase_opted_out(workspace, intake.new_opt_outs, run.run_id)
-    _save(snapshot, workspace.store)
+    snapshot.save(workspace.store)
     intake.baseline.save(workspace.files, baseline_name(run.run_id))
 
     inputs = digest(snapshot.digest, run.request, run.settings.frozen(), workspace.vetoes.recipes)
@@ -43,15 +36,3 @@ def extract(run: Run) -> None:
             inputs=inputs,
         )
     )
-
-
-def _save(snapshot: Snapshot, store: Store) -> None:
-    """An unchanged source has its snapshot in the store already, unless that has been damaged."""
-    folder = f"snapshots/{snapshot.digest}"
-    if store.exists(f"{folder}/manifest.json"):
-        try:
-            Snapshot.load(store, snapshot.digest)
-        except Damaged as damage:
-            log.warning("%s It is written again.", damage)
-            store.remove(folder)
-    snapshot.save(store)

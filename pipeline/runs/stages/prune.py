@@ -25,7 +25,7 @@ BY_CONTENT = ("snapshots", "datasets", "term-rules", "models", "lessons", "cache
 
 def prune(workspace: Workspace) -> dict[str, int]:
     """Returns how much went."""
-    from pipeline.runs.review import awaited_runs
+    from pipeline.runs.review.review import awaited_runs
 
     finish_erasing(workspace)
     needed = [*awaited_runs(workspace), *(run.run_id for run in _resumable(workspace))]

@@ -11,7 +11,7 @@ from pipeline.outputs.building import build_tables
 from pipeline.outputs.manifest import Manifest, Served
 from pipeline.outputs.results import Results
 from pipeline.runs.events import Extracted, Prepared, Registered
-from pipeline.runs.review import review
+from pipeline.runs.review.review import review
 from pipeline.runs.run import Run
 from pipeline.runs.workspace import Workspace
 

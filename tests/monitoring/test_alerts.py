@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.monitoring.alerts import Monitoring, find_alerts
+from pipeline.monitoring.alerts import REMEDIES, Monitoring, find_alerts
 from pipeline.monitoring.summary import TREND_NIGHTS, Summary
 
 CALM = {"churn": 0.1, "fallback_rise": 0, "short_rise": 0}
@@ -20,10 +20,10 @@ def summary(**changes):
             "term": "B",
             "snapshot": "s",
             "top_n": 10,
-            "lessons": "l",
+            "tuning_key": "l",
         },
         **{"models": {"course": "ease"}, "rows": {"enrollments": 1000}, "changes": {"course": CALM}},
-        "demand": {"overflow": 0.3, "courses": []},
+        "demand": {"overflow": 0.3, "most_crowded": []},
     }
     return Summary.model_validate(usual | changes)
 
@@ -49,7 +49,7 @@ FAULTS = {
     "list_churn": ("churn", {"changes": {"course": CALM | {"churn": 0.6}}}),
     "fallback_lists": ("fallback_rise", {"changes": {"course": CALM | {"fallback_rise": 0.2}}}),
     "short_lists": ("short_rise", {"changes": {"course": CALM | {"short_rise": 0.2}}}),
-    "seat_demand": ("overflow_rise", {"demand": {"overflow": 0.5, "courses": []}}),
+    "seat_demand": ("overflow_rise", {"demand": {"overflow": 0.5, "most_crowded": []}}),
 }
 
 
@@ -70,9 +70,36 @@ def test_the_start_of_a_term_excuses_what_it_brings(code):
     assert codes(drift={"course": DRIFT | {"distance": 0, "arrived": True}}, **fault) == []
 
 
+HEALTH = {"fallback": 0.1, "short": 0.1, "coverage": 1, "gini": 0, "curve": [], "can_be_full": True}
+STATES = {
+    "short_share": ("short_lists", {"lists": {"course": HEALTH | {"short": 0.6}}}),
+    "fallback_share": ("fallback_lists", {"lists": {"course": HEALTH | {"fallback": 0.9}}}),
+    "overflow_share": ("seat_demand", {"demand": {"overflow": 0.9, "most_crowded": []}}),
+}
+
+
+@pytest.mark.parametrize("setting", STATES)
+def test_a_bad_state_alerts_with_nothing_to_compare_it_with(setting):
+    code, state = STATES[setting]
+    assert [alert.code for alert in find_alerts(summary(**state), None, Monitoring())] == [code]
+    assert find_alerts(summary(**state), None, Monitoring(**{setting: 0.95})) == []
+
+
+def test_short_lists_are_no_fault_of_a_small_catalogue():
+    assert codes(lists={"major": HEALTH | {"short": 1, "can_be_full": False}}) == []
+
+
+def test_every_alert_says_what_to_do_and_holds_no_escape():
+    [alert] = find_alerts(summary(drift={"course": DRIFT | {"gainer": "\x1b[2JC1"}}), summary(), Monitoring())
+    assert alert.message.endswith(REMEDIES["drift"])
+    assert "\x1b" not in alert.message
+    runbook = (Path(__file__).parents[2] / "docs/runbook.md").read_text()
+    assert not [code for code in REMEDIES if f"`{code}`" not in runbook]
+
+
 def test_churn_with_a_known_cause_is_no_alert():
     churn = FAULTS["list_churn"][1]
-    for cause in ({"models": {"course": "blend"}}, {"lessons": "new"}, {"top_n": 20}):
+    for cause in ({"models": {"course": "blend"}}, {"tuning_key": "new"}, {"top_n": 20}):
         assert codes(**churn, **cause) == []
     assert codes(**churn, drift={"course": DRIFT}) == ["drift"]
 

@@ -8,14 +8,14 @@ import pytest
 
 from pipeline.academics.catalogue import Items, build_catalogue
 from pipeline.academics.grades import Grades
-from pipeline.data.schema import conform
 from pipeline.data.snapshot import Snapshot
 from pipeline.datasets.dataset import build_dataset
 from pipeline.demo import generate
 from pipeline.errors import BadInput
+from pipeline.monitoring.capacity import by_course, demand
 from pipeline.monitoring.course_map import lay_out
 from pipeline.monitoring.drift import Mix, distance, drift
-from pipeline.monitoring.lists import Lists, change, demand, health
+from pipeline.monitoring.lists import Lists, change, health
 
 IDS = pa.array([f"C{number:02}" for number in range(30)])
 
@@ -75,23 +75,20 @@ def test_no_lists_at_all_are_short_lists():
     assert health(lists, np.ones(30, bool)) is None
 
 
-def test_demand_counts_only_the_target_terms_known_seats():
-    lists = {f"S{n:03}": [(item, "popular") for item in ("C00", "C01", "C02")] for n in range(100)}
-    seats = {
-        "course_id": ["C00", "C01", "C02", "C00"],
-        "term_id": list("BBBA"),
-        "seats_left": [5, None, 50, 99],
+def test_demand_counts_the_offered_courses_and_their_known_seats():
+    table = {
+        "course_id": ["C00", "C01", "C02", "C03"],
+        "expected": [20.0, 20.0, 20.0, 99.0],
+        "low": [0] * 4,
+        "high": [99] * 4,
+        "needed_by": [7, 30, 0, 12],
+        "seats_left": [5, None, 50, 0],
+        "offered": [True, True, True, False],
     }
-    courses, offerings = (
-        Items(IDS, pa.nulls(30, pa.string()), IDS, {}, "terms"),
-        conform("offerings", pa.table(seats)),
-    )
-    found = demand(measured(lists, lists), courses, offerings, "B", 0.2)
-    assert found.overflow == pytest.approx(15 / 60)
-    assert [dict(each) for each in found.courses] == [
-        {"course": "C00", "listed": 100, "expected": 20, "seats": 5}
-    ]
-    assert demand(measured(lists, lists), courses, offerings, None, 0.2) is None
+    courses = by_course(pa.table(table), Items(IDS, pa.nulls(30, pa.string()), IDS, {}, "terms"))
+    assert dict(demand(courses)) == {"overflow": pytest.approx(15 / 60), "most_crowded": ["C00"]}
+    assert {each.course: each.delayed for each in courses} == {"C00": 2, "C01": 0, "C02": 0, "C03": 12}
+    assert demand(courses[1:2]) is None
 
 
 def test_distance_leaves_out_chance():

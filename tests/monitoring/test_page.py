@@ -1,4 +1,4 @@
-"""The night's page, from a real night, in a real browser where one is installed."""
+"""The night's page, from a real night, in a real browser."""
 
 import json
 import re
@@ -10,13 +10,16 @@ import pytest
 from mlflow import MlflowClient
 from mlflow.artifacts import load_text
 
-from pipeline.monitoring.alerts import Alert
-from pipeline.monitoring.course_map import CourseMap
+from pipeline.monitoring.alerts import Alert, Monitoring
+from pipeline.monitoring.capacity import CourseDemand
+from pipeline.monitoring.present import Notice, present_page
 from pipeline.monitoring.report import Page, render
+from pipeline.monitoring.summary import CourseMap
+from pipeline.monitoring.words import title_of
+from pipeline.runs.events import Evaluated, Extracted, Reviewed
+from pipeline.runs.run import published_run
+from pipeline.runs.workspace import Workspace
 from pipeline.settings import load
-from pipeline.sources.findings import Finding
-from pipeline.stages.monitoring import Monitored
-from pipeline.stages.night import Evaluated, Night, Plan
 
 MARKUP = '"></title></svg><img src=x.png><b id=markup>R&D ' + "w" * 90
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -24,13 +27,13 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 
 @pytest.fixture(scope="module")
 def night(demo_night):
-    return Night(load(workdir=str(demo_night))).published
+    return published_run(Workspace(load(workdir=str(demo_night))))
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)):
-        pytest.skip("Chromium is not installed.")
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    assert program, "These tests need Chromium."
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as driver:
@@ -48,14 +51,14 @@ def opened(browser, file, width):
 
 
 def test_mlflow_has_the_page_and_the_metrics_and_no_student_is_in_them(night, demo_night):
-    current, client = demo_night / "tables/current", MlflowClient(night.tracker.uri)
-    run, page = client.get_run(night.need(Plan).mlflow_run_id), (current / "report.html").read_text()
+    current, client = demo_night / "tables/current", MlflowClient(night.workspace.tracker.uri)
+    run, page = client.get_run(night.need(Extracted).mlflow_run_id), (current / "report.html").read_text()
     assert load_text(f"{run.info.artifact_uri}/report.html") == page
     assert not re.search(r"S\d{7}", page + (current / "monitoring.json").read_text())
     lists, short = (
         pd.read_parquet(current / f"{name}.parquet") for name in ("major_recommendations", "short_lists")
     )
-    short = short[short.target == "major"]
+    short = short[(short.target == "major") & (short.reason_code == "nothing_eligible")]
     students = len({*lists.student_id, *short.student_id})
     assert run.data.metrics["major/lists/short"] == pytest.approx(len(short) / students)
     assert (
@@ -72,9 +75,9 @@ def test_the_audit_counts_the_sources_groups_and_their_quality_adds_up(night, de
     [audit] = [
         each for each in summary["audits"] if (each["target"], each["attribute"]) == ("major", "gender")
     ]
-    students = pd.read_sql(
-        "SELECT * FROM students WHERE active AND NOT opt_out", f"sqlite:///{demo_night}/sis.db"
-    )
+    listed = pd.read_parquet(demo_night / "tables/current/major_recommendations.parquet").student_id
+    students = pd.read_sql("SELECT * FROM students", f"sqlite:///{demo_night}/sis.db")
+    students = students[students.student_id.isin(listed)]
     assert {group["name"]: group["students"] for group in audit["groups"]} == dict(
         students.gender.value_counts()
     )
@@ -82,48 +85,67 @@ def test_the_audit_counts_the_sources_groups_and_their_quality_adds_up(night, de
     assert quality == pytest.approx(summary["offline"]["major"]["estimate"]["mean"], abs=0.03)
 
 
-@pytest.mark.parametrize("width", [1200, 375])
+@pytest.mark.parametrize("width", [1200, 390])
 def test_the_verdict_comes_first_and_every_picture_is_drawn(browser, night, demo_night, width):
-    page = opened(browser, demo_night / "tables/current/report.html", width)
+    page = opened(browser, demo_night / "report.html", width)
     assert page.get_by_text("No alerts.").bounding_box()["y"] < 300
-    comparisons = night.need(Evaluated).comparisons
+    comparisons = night.need(Evaluated).results
     for card, comparison in zip(page.locator("#models .card").all(), comparisons.values(), strict=True):
-        assert comparison.verdict.reason in page.inner_text("#verdict")
-        assert card.locator(".winner td").first.inner_text() == comparison.verdict.winner
+        winner = title_of(comparison.verdict.winner, comparison)
+        assert winner in page.inner_text("#verdict")
+        assert card.locator(".winner td").first.inner_text() == winner
         across = [dot.bounding_box()["x"] for dot in card.locator("circle").all()]
         assert len(across) == len(comparison.results)
         assert across == sorted(across, reverse=True)
         assert across[0] > across[-1] + 20
-    assert page.locator("#map circle").count() == 120
+    assert "ndcg_at" not in page.inner_text("#verdict")
+    assert page.locator("#seats tr").count() == 120 + 2
+    assert page.locator("#degrees rect").count() > 3
+    dot = page.locator("#map .dot").last
+    title = page.locator("#map .dot + span").last
+    assert not title.is_visible()
+    dot.click()
+    page.mouse.move(0, 0)
+    assert title.is_visible()
     assert page.locator("#lists polyline").count() == 3
     assert page.locator("#audit details[open]").get_by_text("female").is_visible()
     page.get_by_text("Course lists by gender").click()
     assert page.locator("#audit details[open]").count() == 2
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    clipped = (
+        "[...document.querySelectorAll('td')].filter(cell => cell.getBoundingClientRect().right > %d).length"
+    )
+    assert page.evaluate(clipped % (width - 16)) == 0
 
 
 def test_the_sources_text_stays_text(browser, night, tmp_path):
-    summary = night.need(Monitored).summary
-    summary.term = summary.demand.courses[0].course = MARKUP
+    summary = night.need(Reviewed).summary
+    summary.term = MARKUP
+    summary.course_map = CourseMap(dots=[(0.5, 0.5, MARKUP, 0)], legend=[MARKUP], courses=1)
     summary.audits[0].attribute = summary.audits[0].groups[0].name = MARKUP
     summary.trend.insert(0, summary.trend[0].model_copy(update={"as_of": summary.as_of - timedelta(1)}))
     page = Page(
         summary=summary,
         versions=dict.fromkeys(summary.models, "1"),
-        tables=night.publisher.current().rows,
+        tables=night.manifest.rows,
         skipped={},
         earlier_rows={},
         alerts=[Alert(code="drift", message=MARKUP)],
-        comparisons=night.need(Evaluated).comparisons,
-        findings=[Finding(table="courses", message=MARKUP)],
+        comparisons=night.need(Evaluated).results,
+        notes=[MARKUP],
+        limits=Monitoring(),
+        refresh=False,
         students=100,
         backfill=False,
         seconds={},
-        course_map=CourseMap([(0.5, 0.5, MARKUP, 0)], [MARKUP], 1),
+        courses=[CourseDemand(MARKUP, 20, 10, 30, 15, 5, True)],
         mlflow_url=None,
     )
-    (file := tmp_path / "report.html").write_bytes(render(page))
+    (file := tmp_path / "report.html").write_bytes(
+        present_page(render(page).decode(), [Notice(MARKUP, MARKUP)])
+    )
     shown = opened(browser, file, 375)
     assert shown.locator("img, #markup").count() == 0
-    assert MARKUP in shown.inner_text(".alert")
-    assert shown.text_content("#map circle title") == MARKUP
+    assert MARKUP in shown.inner_text("#verdict .alert")
+    assert shown.text_content("#map .dot + span") == MARKUP
     assert shown.locator("#trends polyline").first.bounding_box()["width"] > 80
