@@ -32,8 +32,13 @@ GROUPS = {
         "next_xuetangx": "quality.blend",
         "next_sasrec": "quality.blend",
         "next_canvas": "quality.blend",
+        "next_coco": "quality.blend",
         "kfold_blend": "quality.blend",
         "new_courses": "quality.cold_start",
+        "new_courses_coco": "quality.cold_start",
+        "new_courses_text": "quality.cold_start",
+        "mixed_courses": "quality.cold_start",
+        "small_colleges": "quality.small",
         "new_students": "quality.cold_start",
         "kfold_fkgcf": "quality.methods",
         "kfold_when": "quality.methods",
@@ -42,7 +47,7 @@ GROUPS = {
     },
     "papers": dict.fromkeys(
         ("papers_electives", "papers_xuetangx", "papers_yelp", "papers_activities"), "papers.contest"
-    ),
+    ) | {"papers_vectors": "papers.vectors"},
     "nights": dict.fromkeys(
         (
             "night_first",

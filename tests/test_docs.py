@@ -6,7 +6,13 @@ import shlex
 from pathlib import Path
 
 import duckdb
+import pandas as pd
 import pytest
+
+from pipeline.outputs.registry import OUTPUTS
+from tests.commands import command
+from tests.nights import AS_OF
+from tests.tiny import current_lists, write_site
 
 from pipeline.cli.parser import build_parser
 from pipeline.settings import load
@@ -61,13 +67,30 @@ def test_links_lead_somewhere(page):
             ]
 
 
-def test_the_settings_reference_is_current():
-    reference = runpy.run_path(str(ROOT / "docs" / "settings_reference.py"))
-    assert reference["PAGE"].read_text("utf-8") == reference["page"](), (
-        "Run: python docs/settings_reference.py"
-    )
+def test_the_reference_pages_are_current():
+    for file, text in runpy.run_path(str(ROOT / "docs" / "references.py"))["pages"]().items():
+        assert file.read_text("utf-8") == text, "Run: python docs/references.py"
 
 
 def test_duckdb_reads_the_tables(demo_night):
     [query] = [block.values[0] for block in blocks("sql") if "read_json" in block.values[0]]
     assert len(duckdb.sql(query.replace("WORKDIR", str(demo_night))).fetchall()) == 10
+
+
+def test_the_example_table_is_published_and_erased(tmp_path, monkeypatch):
+    [block] = blocks("python", [ROOT / "docs" / "architecture.md"])
+    (tmp_path / "first_choices.py").write_text(block.values[0])
+    table = runpy.run_path(str(tmp_path / "first_choices.py"))["TABLE"]
+    monkeypatch.setitem(OUTPUTS, table.name, table)
+    work = write_site(tmp_path / "work", publish={"sql": "sqlite:///out.db"})
+    command("run", "--workdir", work, "--as-of", AS_OF, "--model", "ease")
+
+    def published():
+        rows = pd.read_sql("SELECT * FROM first_choices ORDER BY student_id", f"sqlite:///{work}/out.db")
+        assert rows.values.tolist() == pd.read_parquet(work / "tables/current/first_choices.parquet").values.tolist()
+        return dict(zip(rows.student_id, rows.course_id, strict=True))
+
+    expected = {row[0]: row[1] for row in current_lists(work)["course_recommendations"] if row[2] == 1}
+    assert published() == expected
+    command("forget", expected.popitem()[0], "--workdir", work)
+    assert published() == expected

@@ -11,8 +11,6 @@ from pipeline.academics.calendar import UNDATED
 from pipeline.academics.catalogue import YEARS_OF_STUDY
 from pipeline.academics.facts import Facts
 from pipeline.academics.history import History
-from pipeline.academics.history import State as State
-from pipeline.academics.history import group_means as group_means
 from pipeline.academics.term_sizes import YEAR
 from pipeline.kernels.products import Rows
 

@@ -55,7 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     experiment = command("experiment", "experiments:experiment", "run a sweep or an ablation, with a plot")
     experiment.add_argument(
-        "name", choices=("metapaths", "fusion", "dimension", "alpha", "neighbours", "methods")
+        "name", choices=("metapaths", "fusion", "dimension", "alpha", "neighbours", "methods"), help="what to vary"
     )
     experiment.add_argument(
         "--target", choices=("course", "activity", "major"), help="default: each that the data allows"
@@ -64,25 +64,25 @@ def build_parser() -> argparse.ArgumentParser:
     _extract_options(experiment)
 
     explain = command("explain", "students:explain", "show a student's lists; with an item, why or why not")
-    explain.add_argument("student", metavar="STUDENT")
-    explain.add_argument("item", metavar="ITEM", nargs="?")
+    explain.add_argument("student", metavar="STUDENT", help="a student ID")
+    explain.add_argument("item", metavar="ITEM", nargs="?", help="a course, activity or major")
     explain.add_argument("--json", action="store_true", help="print JSON")
     records = command("records", "students:records", "print students' records as input for the MLflow model")
-    records.add_argument("students", metavar="STUDENT", nargs="+")
+    records.add_argument("students", metavar="STUDENT", nargs="+", help="one or more student IDs")
 
     status = command("status", "operations:status", "show what is published, and where")
     status.add_argument("--json", action="store_true", help="print JSON")
     rollback = command("rollback", "operations:rollback", "go back to an earlier run's tables and champion")
     rollback.add_argument("run", metavar="RUN", nargs="?", help="default: the run before the current one")
     forget = command("forget", "operations:forget", "erase students everywhere, and keep them out")
-    forget.add_argument("students", metavar="STUDENT", nargs="+")
+    forget.add_argument("students", metavar="STUDENT", nargs="+", help="one or more student IDs")
     forget.add_argument("--undo", action="store_true", help="let these students back into later extracts")
     up = command("up", "services:up", "start Airflow and MLflow on this machine, with the demo loaded")
     _demo_options(up)
     up.add_argument("--airflow-port", type=port, default=8080, metavar="PORT", help="default: %(default)s")
     up.add_argument("--mlflow-port", type=port, default=5000, metavar="PORT", help="default: %(default)s")
     airflow = command("install-dags", "services:install_dags", "copy the DAGs and the plugin into an Airflow")
-    airflow.add_argument("airflow_home", metavar="AIRFLOW_HOME", type=Path)
+    airflow.add_argument("airflow_home", metavar="AIRFLOW_HOME", type=Path, help="Airflow's home folder")
     return parser
 
 

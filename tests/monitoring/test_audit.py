@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.academics.catalogue import Items
-from pipeline.academics.students import History
+from pipeline.academics.history import History
 from pipeline.monitoring.group_audit import POOLED, UNSTATED, Exposure, groupings
 from pipeline.monitoring.lists import Lists
 
