@@ -1,3 +1,3 @@
 """nextterm: nightly course, activity and major recommendations."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

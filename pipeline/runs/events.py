@@ -20,6 +20,7 @@ class RunStarted(Event, frozen=True):
     """A run that is started again has a second one, which voids what its stages had left."""
 
     request: Request
+    code_version: str = ""
     settings: dict[str, Any]
     """Those that decide the lists. Every stage uses these, whatever the settings file says by then."""
 

@@ -34,10 +34,10 @@ def _of_runs(workspace: Workspace) -> Iterator[Notice]:
     failed = [run for run in unfinished if run.failure]
     for run in failed[-1:]:
         text = f"It began on {run.began[:10]}, and stopped in its {run.stage} stage:\n{run.failure}"
+        if workspace.history():
+            text += "\nWhat follows is the last run that was published."
         link = Run(workspace, run.run_id).mlflow_url
-        yield Notice(
-            "The latest run failed.", f"{text}\nWhat follows is the last run that was published.", link=link
-        )
+        yield Notice("The latest run failed.", text, link=link)
     for run in unfinished[-1:]:
         if not run.failure:
             text = f"It began at {run.began}. If that was hours ago, it was killed: start another."

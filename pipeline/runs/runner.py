@@ -24,6 +24,7 @@ from pipeline.runs.request import Request
 from pipeline.runs.run import Run
 from pipeline.runs.stages.prune import prune
 from pipeline.runs.table import STAGES, Stage, stages_before
+from pipeline.store import code_version
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,9 @@ def report(run: Run, name: str) -> dict[str, Any]:
 
 def _start(run: Run, request: Request) -> None:
     check_as_of(request.as_of)
-    run.record(RunStarted(request=request, settings=run.workspace.settings.frozen()))
+    run.record(
+        RunStarted(request=request, code_version=code_version(), settings=run.workspace.settings.frozen())
+    )
     update_page(run.workspace)
 
 
@@ -83,13 +86,12 @@ def _catch_up(run: Run, stage: Stage) -> bool:
     if run.manifest:
         return True
     request = run.request
-    if run.overtaken_by(RollbackBegun) or run.overtaken_by(ErasureBegun):
-        if not stage.locks:
-            log.info(
-                "A rollback or erasure has overtaken run %s. Its register stage starts it again.", run.run_id
-            )
-            return False
-        log.info("A rollback or erasure has overtaken run %s, so it starts again.", run.run_id)
+    overtaker = _overtaken_by(run)
+    if overtaker and not stage.locks:
+        log.info("%s has overtaken run %s. Its register stage starts it again.", overtaker, run.run_id)
+        return False
+    if overtaker:
+        log.info("%s has overtaken run %s, so it starts again.", overtaker, run.run_id)
         _start(run, request)
     finished = run.finished_stages()
     for earlier in stages_before(stage.name):
@@ -97,6 +99,17 @@ def _catch_up(run: Run, stage: Stage) -> bool:
             with run.workspace.locked() if earlier.locks else nullcontext():
                 _perform(run, earlier)
     return True
+
+
+def _overtaken_by(run: Run) -> str | None:
+    """What has made the run's work so far unusable, if anything."""
+    if run.overtaken_by(RollbackBegun):
+        return "A rollback"
+    if run.overtaken_by(ErasureBegun):
+        return "An erasure"
+    if run.need(RunStarted).code_version != code_version():
+        return "An upgrade"
+    return None
 
 
 def _perform(run: Run, stage: Stage, metapath: str | None = None) -> None:

@@ -115,7 +115,7 @@ def _page(evidence: Evidence, summary: Summary, alerts: list[Alert]) -> report.P
         comparisons=run.need(Evaluated).results,
         notes=[*(finding.message for finding in extracted.findings), *evidence.prepared.notes],
         limits=run.settings.monitoring,
-        students=len(results.students),
+        students=int(results.shown(results.students).sum()),
         backfill=evidence.prepared.backfill,
         refresh=run.request.refresh,
         seconds=run.seconds(),
