@@ -17,6 +17,7 @@ class Exclusions:
     """Why students get no list: each a flag for each student."""
 
     opted_out: np.ndarray
+    unlisted: np.ndarray
     inactive: np.ndarray
     graduated: np.ndarray
     long_absent: np.ndarray
@@ -24,6 +25,7 @@ class Exclusions:
     def in_words(self) -> dict[str, np.ndarray]:
         return {
             "the student has opted out": self.opted_out,
+            "the student has left: they are not in the table students": self.unlisted,
             "the student is not active": self.inactive,
             "the student graduates before the target term": self.graduated,
             "the student has no row in the source's last two years": self.long_absent,
@@ -32,6 +34,7 @@ class Exclusions:
 
 def exclusions(tables: Tables, ids: pa.Array, point_in_time: PointInTime) -> Exclusions:
     students = table_of(tables, "students")
+    is_listed = positions(ids, students["student_id"].combine_chunks()) >= 0
     active = column_for(students, "student_id", ids, "active")
     opt_out = column_for(students, "student_id", ids, "opt_out")
     graduates_on = day_numbers(column_for(students, "student_id", ids, "graduates_on"), missing=NEVER)
@@ -39,6 +42,7 @@ def exclusions(tables: Tables, ids: pa.Array, point_in_time: PointInTime) -> Exc
     absent = (last_seen != UNDATED) & (last_seen < point_in_time.active_since)
     return Exclusions(
         opted_out=np.asarray(opt_out.fill_null(False)),
+        unlisted=~is_listed & ("students" in tables),
         inactive=~np.asarray(active.fill_null(True)),
         graduated=graduates_on < point_in_time.first_day,
         long_absent=absent & np.asarray(active.is_null()),

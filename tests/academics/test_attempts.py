@@ -142,6 +142,12 @@ def test_a_mistyped_year_does_not_make_everyone_else_an_alumnus():
     assert Registrar({"enrollments": rows}).owed() == ["s", "t"]
 
 
+def test_a_leaver_who_has_gone_from_students_gets_no_list():
+    rows = [took("here", "A"), took("gone", "A")]
+    assert Registrar({"enrollments": rows}).owed() == ["gone", "here"]
+    assert Registrar({"enrollments": rows, "students": [{"student_id": "here"}]}).owed() == ["here"]
+
+
 def test_the_manual_lists_the_rules_in_the_order_in_which_they_apply():
     page = (Path(__file__).parents[2] / "docs" / "eligibility.md").read_text()
     table = page.split("| Status | Grade | Term | The row is |\n")[1].split("\n\n")[0]

@@ -72,7 +72,7 @@ def test_no_lists_at_all_are_short_lists():
     )
     lists = Lists.of(schema.empty_table(), "course_id", pa.array(list("abcdefghijk")), IDS, 3)
     assert lists.short.all()
-    assert health(lists, np.ones(30, bool)) is None
+    assert health(lists, np.ones(30, bool)).short == 1
 
 
 def test_demand_counts_the_offered_courses_and_their_known_seats():
