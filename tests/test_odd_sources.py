@@ -114,3 +114,14 @@ def test_init_then_validate_then_evaluate(tmp_path):
     assert itemknn > 1.5 * popular
     assert 'Did you mean "ease"' in command("evaluate", *work, "--models", "eas", status=2)[1]
     assert not (tmp_path / "work" / "tables" / "current").exists()
+
+
+def test_a_leaver_is_learned_from_and_gets_no_list(tmp_path):
+    listed = STUDENTS[len(AWKWARD) : -10]
+    rows = chose("course", list("ABCDEFG"), 3) | {"students": [{"student_id": student} for student in listed]}
+    source = write_csv(rows, tmp_path / "sis")
+    command("run", "--source", source, "--workdir", tmp_path / "work", "--model", "popular")
+    published = pq.read_table(tmp_path / "work" / "tables" / "current" / "course_recommendations.parquet")
+    assert set(published["student_id"].to_pylist()) == set(listed)
+    [stored] = (tmp_path / "work").glob("store/snapshots/*/enrollments.parquet")
+    assert set(pq.read_table(stored)["student_id"].to_pylist()) == set(STUDENTS)
