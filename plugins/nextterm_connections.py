@@ -89,5 +89,7 @@ def _read_entry(entry: str) -> tuple[str, Connection, str]:
 
 def _secrets_in(connection: Connection) -> set[str]:
     secrets = {connection.password or "", _token_in_extras(connection)}
-    secrets |= {str(value) for name, value in extras_of(connection).items() if SECRET_EXTRA.search(name)}
+    for name, value in extras_of(connection).items():
+        if isinstance(value, str) and SECRET_EXTRA.search(name):
+            secrets.add(value)
     return secrets - {""}

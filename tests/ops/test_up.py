@@ -47,7 +47,7 @@ def test_up_runs_the_demo_on_loopback_stops_everything_and_claims_no_second_run(
         deadline = time.monotonic() + 900
         while not api.ended_runs("nextterm_nightly"):
             assert time.monotonic() < deadline
-            time.sleep(1)
+            time.sleep(5)
         [run] = api.ended_runs("nextterm_nightly")
         family = psutil.Process(up.pid).children(recursive=True)
         pids = {process.pid for process in family}
