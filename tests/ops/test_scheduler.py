@@ -5,11 +5,11 @@ from datetime import date
 
 import pytest
 
+from benchmarks.postgres import programs
 from pipeline.cli.airflow_api import AirflowApi
 from tests.nights import nextterm
 from tests.ops.reader import polling
 from tests.ops.stack import SERVICES
-from tests.postgres import programs
 from tests.publish.runs import read_folders, read_sql
 from tests.tiny import current_lists, lists_of, university, write_site
 

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -27,13 +28,18 @@ def new_store(empty_store, tmp_path):
 @pytest.fixture(scope="session")
 def register():
     """Registers a small real model as the champion of a night that is named after its content."""
+    from pipeline.serving.model import ServingModel
     from pipeline.tracking import registry
     from pipeline.tracking.bundle import Bundle
+
+    pinned = Bundle.read(PINNED_MODEL)
+    model = ServingModel(pinned.serving_model.fitted_model, pinned.serving_model.term_rules)
+    bundle = replace(pinned, serving_model=model)
 
     def register(tracker, content):
         night = tracker.open_night(content, date(2026, 3, 1))
         tracker.log(night, params={"workdir": tracker.workdir})
-        version = registry.register(tracker, night, "course", content, lambda: Bundle.read(PINNED_MODEL))
+        version = registry.register(tracker, night, "course", content, lambda: bundle)
         registry.point(tracker, "course", registry.CHAMPION, version)
         return version
 
