@@ -4,6 +4,7 @@ It reads the input tables' rows and shares no code with the product, so it is al
 """
 
 import math
+import string
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -91,8 +92,11 @@ def read_rules(tables: dict[str, list[Row]]) -> dict[Key, list[PlainRule]]:
             return {listing["course_id"]} & known
         lowest = listing.get("number_from") or 0
         highest = listing.get("number_to") or math.inf
-        numbered = [course for course in by_subject[listing["subject"]] if course["number"].isdigit()]
-        return {course["course_id"] for course in numbered if lowest <= int(course["number"]) <= highest}
+        numbers = {
+            course["course_id"]: int(course["number"].strip(string.ascii_letters))
+            for course in by_subject[listing["subject"]]
+        }
+        return {course for course, number in numbers.items() if lowest <= number <= highest}
 
     def read(row: Row, min_grade: str | None, shares: bool) -> PlainRule:
         if row.get("min_grade") and is_enough(row["min_grade"], min_grade):

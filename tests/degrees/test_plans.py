@@ -1,8 +1,11 @@
 """What a plan makes of each kind of rule for courses."""
 
+import numpy as np
 import pytest
 
-from tests.degrees.college import COURSES, advised, needs, rule, taking, took
+from benchmarks.degrees.product import planner_and_students
+from pipeline.planning.degree_plans.advising import advise
+from tests.degrees.college import AS_OF, COURSES, advised, college_rows, needs, rule, taking, took
 
 CHAIN = [needs("B", "A"), needs("C", "B")]
 
@@ -33,6 +36,24 @@ def test_the_best_ranked_electives_are_chosen_unless_they_cost_a_term():
     assert advised(rules, ranked="GEA").plan == "EG"
     result = advised(rules, ranked="CGEA", prerequisites=CHAIN)
     assert (result.plan, result.critical) == ("EG", "")
+
+
+def test_a_better_rank_comes_before_fewer_courses():
+    larger = {course: {"hours": 4} for course in "ABC"}
+    rules = [rule("1", [{"subject": "X"}], unit="credits", need=12)]
+    assert advised(rules, ranked="HGFE", about=larger).plan == "EFGH"
+
+
+def test_a_rule_that_accepts_too_many_courses_to_search_is_planned_from_a_sample():
+    rules = [rule("core", "C"), rule("total", [{"subject": "X"}], unit="credits", need=30, shares=True)]
+    rows = college_rows(rules, prerequisites=CHAIN)
+    rows["courses"] += [{"course_id": f"Z{number}", "subject": "X", "hours": 3} for number in range(400)]
+    planner, batch = planner_and_students(rows, AS_OF)
+    ranked = [300, 200, 100, 7, 50, 60, 70, 80]
+    advice = advise(planner, batch, np.array([ranked]))
+    assert sorted(advice.plans.course) == sorted([0, 1, 2, *ranked[:7]])
+    assert sorted(advice.plans.course[advice.plans.critical]) == [0, 1, 2]
+    assert (advice.statuses.terms_to_go[0], advice.statuses.fewest_proved[0]) == (3, True)
 
 
 def test_a_published_term_goes_by_its_offerings_and_a_later_one_by_its_season():
@@ -104,7 +125,7 @@ def test_a_repeatable_course_is_repeated_only_where_the_rule_needs_that():
 
 def test_one_plan_serves_every_major_and_a_course_counts_in_each():
     rules = [rule("1", "AB", need=1), rule("2", "BC", need=1, major_id="N")]
-    result = advised(rules, ranked="AC", declarations=[{"major_id": "N"}])
+    result = advised(rules, declarations=[{"major_id": "N"}])
     assert result.plan == "B"
 
 

@@ -1,9 +1,11 @@
 """Solving an integer program: by the compiled search, and by HiGHS where that gives up."""
 
+import ctypes
+
 import numpy as np
 from scipy.sparse import csr_array
 
-from pipeline.kernels.degrees.programs import CONTINUOUS, Program, tighten
+from pipeline.kernels.degrees.programs import CONTINUOUS, TOLERANCE, Program, tighten
 from pipeline.kernels.degrees.search import FEASIBLE, INFEASIBLE, OPTIMAL, UNKNOWN, search
 
 MOST_PIVOTS = 10_000
@@ -30,14 +32,21 @@ def solve_with_highs(program: Program, **options: float) -> tuple[int, np.ndarra
     rows = program.constraints
     matrix = csr_array((rows.weight, (rows.row, rows.variable)), shape=(len(rows.limit), len(program.cost)))
     whole = program.kind != CONTINUOUS
-    result = milp(
-        program.cost,
-        integrality=whole,
-        bounds=Bounds(program.lower, program.upper),
-        constraints=LinearConstraint(matrix, ub=rows.limit),
-        options=options,
-    )
-    if result.x is None:
-        proved_infeasible = result.status == 2
-        return (INFEASIBLE if proved_infeasible else UNKNOWN), program.lower
-    return (OPTIMAL if result.success else FEASIBLE), np.where(whole, np.rint(result.x), result.x)
+    # HiGHS's presolve has been known to hand back values that break the rows.
+    for presolve in (True, False):
+        result = milp(
+            program.cost,
+            integrality=whole,
+            bounds=Bounds(program.lower, program.upper),
+            constraints=LinearConstraint(matrix, ub=rows.limit),
+            options=options | {"presolve": presolve},
+        )
+        # It may print a line despite its options. That must not come after a command's closing JSON.
+        ctypes.CDLL(None).fflush(None)
+        if result.x is None:
+            proved_infeasible = result.status == 2
+            return (INFEASIBLE if proved_infeasible else UNKNOWN), program.lower
+        values = np.where(whole, np.rint(result.x), result.x)
+        if (matrix @ values <= rows.limit + 1000 * TOLERANCE).all():
+            return (OPTIMAL if result.success else FEASIBLE), values
+    return UNKNOWN, program.lower

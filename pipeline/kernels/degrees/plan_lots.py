@@ -19,7 +19,8 @@ def plan_lots(
 ) -> Lots:
     """A lot for each shortlisted course, and then for each that the student holds.
 
-    Every course costs much the same, so a plan has few of them, and a better rank tips the choice.
+    Every course costs something, so none is planned for nothing. A ranked course costs less than any other,
+    and less the better its rank. Of the others, one with fewer credits costs less.
     """
     own = slice(held.indptr[row], held.indptr[row + 1])
     family = np.concatenate((graph.family[courses], held.course[own]))
@@ -32,8 +33,8 @@ def plan_lots(
         rank[course] = position
     cost = np.zeros(len(family))
     for lot, course in enumerate(courses):
-        preference = rank[course] if rank[course] >= 0 else len(ranked) + np.ceil(credits[lot])
-        cost[lot] = 4 * (len(ranked) + 10) + preference
+        unranked = len(ranked) + (2 + len(ranked) // 6) * np.ceil(credits[lot])
+        cost[lot] = 2 + len(ranked) // 3 + (rank[course] if rank[course] >= 0 else unranked)
     first_of_family = np.full(len(graph.credits), -1)
     rival = np.arange(len(family))
     for lot, course in enumerate(family):

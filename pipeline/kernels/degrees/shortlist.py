@@ -14,8 +14,8 @@ from pipeline.kernels.degrees.lots import MOST_REPEATS, Choices
 from pipeline.kernels.products import Rows
 
 MOST_STEPS = 40
-MOST_ALIKE = 100
-"""Of courses that count alike and are none better than another, a plan chooses among this many."""
+BROAD = 150
+"""A rule that chooses among more courses than this is planned from a sample of them."""
 
 
 class CourseGraph(NamedTuple):
@@ -87,19 +87,17 @@ class Shortlist(NamedTuple):
 @njit(cache=True, nogil=True)
 def candidates(
     graph: CourseGraph, tree: RuleTree, choices: Choices, curricula: np.ndarray, student: Situation
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The courses worth planning, which of them are repeats, and whether no better one can be missing.
+) -> tuple[np.ndarray, np.ndarray]:
+    """The courses worth planning for the rules that are not broad, and which of them are repeats.
 
     A course is left out where enough others count alike, wait for nothing, run whenever it does, and are
-    ranked no lower. That keeps a rule such as "any 30 credits" small, and costs no plan a term.
+    ranked no lower. That keeps the list short, and costs no plan a term.
     """
     kind, alike, wanted, repeats = _uses(graph, tree, choices, curricula, student)
     found = [0 for _ in range(0)]
     attempts = [0 for _ in range(0)]
     latest_of_kind = np.full(len(choices.course), -1)
     previous_of_kind = np.empty(len(kind), np.int64)
-    kept_of_kind = np.zeros(len(choices.course))
-    exhaustive = True
     for course in _by_rank(student, len(kind)):
         if repeats[course]:
             for _ in range(repeats[course]):
@@ -119,14 +117,10 @@ def candidates(
         if _is_free(graph, student, course):
             previous_of_kind[course] = latest_of_kind[kind[course]]
             latest_of_kind[kind[course]] = course
-        elif kept_of_kind[kind[course]] >= wanted[course] + MOST_ALIKE:
-            exhaustive = False
-            continue
-        kept_of_kind[kind[course]] += _is_open(graph, student, course)
         # A first attempt goes ahead of its repeats.
         found.insert(len(found) - repeats[course], course)
         attempts.insert(len(attempts) - repeats[course], FIRST_ATTEMPT)
-    return np.array(found), np.array(attempts), exhaustive
+    return np.array(found), np.array(attempts)
 
 
 @register_jitable
@@ -145,6 +139,8 @@ def _uses(
     for curriculum in curricula:
         for entry in range(tree.first_entry[curriculum], tree.first_entry[curriculum + 1]):
             rule = tree.entry_rule[entry]
+            if tree.breadth[rule] > BROAD:
+                continue
             family = tree.entry_course[entry]
             for cell in range(graph.counted_by.indptr[family], graph.counted_by.indptr[family + 1]):
                 course = graph.counted_by.indices[cell]
@@ -173,6 +169,14 @@ def _by_rank(student: Situation, courses: int) -> np.ndarray:
 @register_jitable
 def _is_open(graph: CourseGraph, student: Situation, course: int) -> bool:
     return graph.runs[course] != 0 and not student.barred[course]
+
+
+@njit(cache=True, nogil=True)
+def free_courses(graph: CourseGraph, student: Situation) -> np.ndarray:
+    free = np.empty(len(graph.credits), np.bool_)
+    for course in range(len(free)):
+        free[course] = _is_free(graph, student, course)
+    return free
 
 
 @register_jitable

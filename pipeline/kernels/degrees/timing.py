@@ -9,6 +9,7 @@ from pipeline.kernels.degrees.shortlist import Shortlist
 
 NEVER = 62
 TRIES_TO_SLIP = 8
+REFILLS = 6
 
 
 @register_jitable
@@ -95,26 +96,12 @@ def schedule(courses: Shortlist, steps: np.ndarray, chosen: np.ndarray, terms: i
     wanted = np.flatnonzero(chosen)
     if not own_steps[wanted].all():
         return np.empty(0, np.int64)
-    deadlines = np.array(
-        [_last(own) for own in steps_in_time(courses, own_steps, chosen, np.bool_(True))[wanted]]
-    )
-    urgency = np.empty(len(wanted))
-    order = np.empty_like(wanted)
-    random = 1
+    urgent_steps = steps_in_time(courses, own_steps, chosen, np.bool_(True))
+    deadlines = np.array([_last(own) for own in urgent_steps])
+    random = np.ones(1, np.int64)
     for attempt in range(tries):
-        shake = 0.0 if attempt == 0 else 1.0 + attempt % 4
-        for position in range(len(wanted)):
-            random = random * 48271 % 2147483647
-            own_urgency = deadlines[position] + shake * random / 2147483647
-            # Sorted by insertion, since numba takes seconds to compile NumPy's sort.
-            place = position
-            while place and urgency[place - 1] > own_urgency:
-                urgency[place] = urgency[place - 1]
-                order[place] = order[place - 1]
-                place -= 1
-            urgency[place] = own_urgency
-            order[place] = wanted[position]
-        step_of = _fill_terms(courses, steps, chosen, order, terms)
+        order = _by_urgency(wanted, deadlines, 0.0 if attempt == 0 else 1.0 + attempt % 4, random)
+        step_of = _fill_terms(courses, steps, chosen, order, deadlines, terms, random)
         if len(step_of):
             _drop_spare_fillers(courses, chosen, step_of)
             return step_of
@@ -122,28 +109,87 @@ def schedule(courses: Shortlist, steps: np.ndarray, chosen: np.ndarray, terms: i
 
 
 @register_jitable
+def _draw(random: np.ndarray) -> float:
+    """A number between 0 and 1, by Park and Miller's generator, whose state is `random[0]`."""
+    random[0] = random[0] * 48271 % 2147483647
+    return random[0] / 2147483647
+
+
+@register_jitable
+def _by_urgency(wanted: np.ndarray, deadlines: np.ndarray, shake: float, random: np.ndarray) -> np.ndarray:
+    """Sorted by insertion, since numba takes seconds to compile NumPy's sort."""
+    urgency = np.empty(len(wanted))
+    order = np.empty_like(wanted)
+    for position, course in enumerate(wanted):
+        own_urgency = deadlines[course] + shake * _draw(random)
+        place = position
+        while place and urgency[place - 1] > own_urgency:
+            urgency[place] = urgency[place - 1]
+            order[place] = order[place - 1]
+            place -= 1
+        urgency[place] = own_urgency
+        order[place] = course
+    return order
+
+
+@register_jitable
 def _fill_terms(
-    courses: Shortlist, steps: np.ndarray, chosen: np.ndarray, order: np.ndarray, terms: int
+    courses: Shortlist,
+    steps: np.ndarray,
+    chosen: np.ndarray,
+    order: np.ndarray,
+    deadlines: np.ndarray,
+    terms: int,
+    random: np.ndarray,
 ) -> np.ndarray:
+    """A term that leaves more room than the plan can spare is filled again, with some courses passed over."""
     step_of = np.zeros(len(steps), np.int64)
     together = np.empty(len(steps), np.int64)
+    spare = courses.room[: terms + 1].sum() + 2 * terms * TOLERANCE
+    for course in order:
+        spare -= courses.credits[course]
     for step in range(1, terms + 1):
-        room = courses.room[step] + TOLERANCE
         credits_now = _credits_before(courses, step_of, step)
-        for course in order:
-            if not step_of[course] and courses.credits[course] <= room and steps[course] >> step & 1:
-                together[0] = course
-                room -= _place(courses, steps, chosen, step_of, together, step, room, credits_now)
-        most_min_credits = 0.0
-        for course in order:
-            if not step_of[course]:
-                most_min_credits = max(most_min_credits, courses.min_credits[course])
-        if most_min_credits > credits_now:
-            for filler in np.flatnonzero(courses.is_free & ~chosen):
-                if not step_of[filler] and 0 < courses.credits[filler] <= room and steps[filler] >> step & 1:
-                    step_of[filler] = step
-                    room -= courses.credits[filler]
+        room = 0.0
+        for refill in range(REFILLS):
+            room = courses.room[step] + TOLERANCE
+            for course in order:
+                step_of[course] *= step_of[course] != step
+            for passes_over in (refill > 0, False):
+                for course in order:
+                    if step_of[course] or courses.credits[course] > room or not steps[course] >> step & 1:
+                        continue
+                    if not (passes_over and deadlines[course] > step and _draw(random) < 0.3):
+                        together[0] = course
+                        room -= _place(courses, steps, chosen, step_of, together, step, room, credits_now)
+            if room <= spare:
+                break
+        spare -= room
+        if spare < 0:
+            return step_of[:0]
+        _add_fillers(courses, steps, chosen, step_of, step, room, credits_now)
     return step_of if step_of[order].all() else step_of[:0]
+
+
+@register_jitable
+def _add_fillers(
+    courses: Shortlist,
+    steps: np.ndarray,
+    chosen: np.ndarray,
+    step_of: np.ndarray,
+    step: int,
+    room: float,
+    credits_now: float,
+) -> None:
+    """Use up the step's room while any chosen course waits for a minimum of credits."""
+    is_awaited = False
+    for course, min_credits in enumerate(courses.min_credits):
+        is_awaited |= chosen[course] and not step_of[course] and min_credits > credits_now
+    for filler in range(len(steps) if is_awaited else 0):
+        is_spare = courses.is_free[filler] and not chosen[filler] and not step_of[filler]
+        if is_spare and 0 < courses.credits[filler] <= room and steps[filler] >> step & 1:
+            step_of[filler] = step
+            room -= courses.credits[filler]
 
 
 @register_jitable

@@ -12,9 +12,9 @@ from pipeline.planning.degree_plans.search import PlanSearch
 
 def why_no_plan(planner: DegreePlanner, search: PlanSearch, situation: Situation) -> str:
     courses = search.courses
-    program = search.choice(courses.steps, MOST_STEPS)
+    program = search.problem.choice(courses.steps, MOST_STEPS)
     costless = program._replace(cost=np.zeros_like(program.cost))
-    values, rule = meet_most_goals(costless, search.formulation, len(search.lots.course))
+    values, rule = meet_most_goals(costless, search.problem.formulation, len(search.lots.course))
     if rule < 0:
         return _why_no_order(planner, courses, values)
 
@@ -34,14 +34,14 @@ def _missing_course(
 ) -> int | None:
     """An unreachable course of the narrowest rule at or below `rule`."""
     tree = planner.rules.tree
-    rules = search.formulation.rules
+    rules = search.problem.formulation.rules
     below = {rule}
     for each in rules.tolist():
         if tree.parent[each] in below:
             below.add(each)
     found = [
         (tree.breadth[rules[place]], lot)
-        for lot, place, _, _ in search.formulation.uses.tolist()
+        for lot, place, _, _ in search.problem.formulation.uses.tolist()
         if lot < len(unreachable) and unreachable[lot] and rules[place] in below
     ]
     return min(found)[1] if found else None
