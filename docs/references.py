@@ -106,16 +106,28 @@ def _commands() -> str:
         page += f"\n## `nextterm {name}`\n\n{command.description}\n"
         page += _options(own) if own else ""
     rows = [
-        [f"`{stage.name}`", stage.summary, ", ".join(stage.needs), "yes" * stage.locks, "yes" * (not stage.trains)]
+        [
+            f"`{stage.name}`",
+            stage.summary,
+            ", ".join(stage.needs),
+            "yes" * stage.locks,
+            "yes" * (not stage.trains),
+        ]
         for stage in STAGES.values()
     ]
-    return page + "\n## Stages\n" + _table(["Stage", "Does", "After", "Takes the run lock", "In a refresh"], rows)
+    return (
+        page
+        + "\n## Stages\n"
+        + _table(["Stage", "Does", "After", "Takes the run lock", "In a refresh"], rows)
+    )
 
 
 def _options(actions: Iterable[argparse.Action]) -> str:
     rows = []
     for action in actions:
-        value = "" if action.nargs == 0 else action.metavar or "|".join(action.choices or [action.dest.upper()])
+        value = (
+            "" if action.nargs == 0 else action.metavar or "|".join(action.choices or [action.dest.upper()])
+        )
         usage = " ".join([*action.option_strings[-1:], str(value)]).strip()
         rows.append([f"`{usage}`", (action.help or "") % vars(action)])
     return _table(["Argument", "Meaning"], rows)

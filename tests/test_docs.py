@@ -87,10 +87,28 @@ def test_the_example_table_is_published_and_erased(tmp_path, monkeypatch):
 
     def published():
         rows = pd.read_sql("SELECT * FROM first_choices ORDER BY student_id", f"sqlite:///{work}/out.db")
-        assert rows.values.tolist() == pd.read_parquet(work / "tables/current/first_choices.parquet").values.tolist()
+        assert (
+            rows.values.tolist()
+            == pd.read_parquet(work / "tables/current/first_choices.parquet").values.tolist()
+        )
         return dict(zip(rows.student_id, rows.course_id, strict=True))
 
     expected = {row[0]: row[1] for row in current_lists(work)["course_recommendations"] if row[2] == 1}
     assert published() == expected
     command("forget", expected.popitem()[0], "--workdir", work)
     assert published() == expected
+
+
+@pytest.mark.ops
+def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = [ROOT / "docs" / "tutorial.md"]
+    [script] = blocks("python", page)
+    exec(script.values[0], {})
+    for block in blocks("console", page):
+        text = block.values[0]
+        printed = "".join(command(*words)[0] for words in commands(text))
+        # Which model wins, and its scores, may differ with the processor.
+        shown = [line for line in text.splitlines() if not re.match(r"\$|\d|Course:|course, by|─", line)]
+        assert shown
+        assert not [line for line in shown if " ".join(line.split()) not in " ".join(printed.split())]

@@ -55,7 +55,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     experiment = command("experiment", "experiments:experiment", "run a sweep or an ablation, with a plot")
     experiment.add_argument(
-        "name", choices=("metapaths", "fusion", "dimension", "alpha", "neighbours", "methods"), help="what to vary"
+        "name",
+        choices=("metapaths", "fusion", "dimension", "alpha", "neighbours", "methods"),
+        help="what to vary",
     )
     experiment.add_argument(
         "--target", choices=("course", "activity", "major"), help="default: each that the data allows"
