@@ -18,6 +18,7 @@ from benchmarks.bench import SEED, TODAY, Bench, log
 from benchmarks.rows import apart, require
 from pipeline.cli.nights import DEMO_SETTINGS
 from pipeline.demo import generate, write_sqlite
+from pipeline.runs.events import Reviewed
 from pipeline.runs.run import published_run
 from pipeline.runs.workspace import Workspace
 from pipeline.settings import FILE_NAME, load
@@ -46,6 +47,7 @@ class Cost:
 @dataclass(frozen=True)
 class Campus:
     workdir: Path
+    program: Path = NEXTTERM
 
     @classmethod
     def generated(cls, bench: Bench, students: int, courses: int) -> "Campus":
@@ -60,7 +62,7 @@ class Campus:
         env = {
             name: value for name, value in os.environ.items() if not name.startswith(("NEXTTERM_", "MLFLOW_"))
         }
-        words = [str(word) for word in (NEXTTERM, *arguments, "--workdir", self.workdir)]
+        words = [str(word) for word in (self.program, *arguments, "--workdir", self.workdir)]
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
             start = time.perf_counter()
             with subprocess.Popen(words, stdout=out, stderr=err, env=env) as process:
@@ -74,13 +76,23 @@ class Campus:
     def night(self, *options: object, day: int = 0, workers: int = 2, command: str = "run") -> Cost:
         as_of = TODAY + timedelta(day)
         seconds, peak, _ = self.command(command, "--as-of", as_of, "--workers", workers, *options, weigh=True)
-        night = published_run(Workspace(load(workdir=str(self.workdir))))
-        manifest = night.manifest if night else None
+        manifest = Workspace(load(workdir=str(self.workdir))).publisher.current()
         require(manifest and manifest.as_of == as_of, "The night published nothing.")
-        assert night and manifest
-        cost = Cost(seconds, peak, night.seconds(), manifest.rows)
+        assert manifest
+        cost = Cost(seconds, peak, self.stages(), manifest.rows)
         log.info("%s", cost)
         return cost
+
+    def stages(self) -> dict[str, float]:
+        """The published run's seconds. Those of the review are part of the tables stage."""
+        run = published_run(Workspace(load(workdir=str(self.workdir))))
+        assert run
+        return run.seconds() | {"review": run.need(Reviewed).seconds}
+
+    def take_seats(self) -> None:
+        """As an hour of registration would."""
+        with closing(sqlite3.connect(self.workdir / "sis.db")) as database, database:
+            database.execute("UPDATE offerings SET seats_left = max(seats_left - 3, 0)")
 
     def change_one_percent(self) -> None:
         """Half of the changed enrolments get another grade, and half are removed."""

@@ -3,7 +3,6 @@
 NEXTTERM_RELEASE_PYTHON names the Python of a virtualenv in which release 0.1 is installed.
 """
 
-import os
 import subprocess
 from datetime import datetime, time
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from benchmarks.bench import COURSES, DEFAULTS, QUICK_COURSES, QUICK_STUDENTS, SEED, TODAY, Bench
+from benchmarks.release import release_python
 from benchmarks.rows import Row, lower, race, require
 from pipeline.academics.catalogue import build_catalogue
 from pipeline.data.schema import Tables
@@ -22,12 +22,10 @@ from pipeline.ranking.lists import blocks
 
 STUDENTS = 60_000
 REPEATS = 5
-RELEASE_PYTHON = "NEXTTERM_RELEASE_PYTHON"
 
 
 def eligibility(bench: Bench) -> list[Row]:
-    python = os.environ.get(RELEASE_PYTHON, "")
-    require(Path(python).is_file(), f"Set {RELEASE_PYTHON} to the Python that has the earlier release.")
+    python = release_python()
     size = (QUICK_STUDENTS, QUICK_COURSES) if bench.quick else (STUDENTS, COURSES)
     tables = Snapshot.of(generate(*size, SEED, TODAY)).tables
     catalogue = build_catalogue(tables, DEFAULTS.grades, economic_bands=False)

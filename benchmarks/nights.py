@@ -6,7 +6,8 @@ from benchmarks.bench import SYNTHETIC, Bench
 from benchmarks.campus import SMALLEST, Campus, Cost, demo_night, first_night
 from benchmarks.rows import Row, lower, require, worst
 
-STUDENTS, COURSES = 60_000, 5_000
+STUDENTS = 60_000
+COURSES = 5_000
 
 
 def label(students: int = STUDENTS, courses: int = COURSES) -> str:
@@ -16,6 +17,16 @@ def label(students: int = STUDENTS, courses: int = COURSES) -> str:
 def night_first(bench: Bench) -> list[Row]:
     _, cost = first_night(bench, STUDENTS, COURSES)
     return [_time("night_first", label(), cost, 480, "limit"), _memory("night_first", label(), cost, 4)]
+
+
+def night_degrees(bench: Bench) -> list[Row]:
+    _, cost = first_night(bench, STUDENTS, COURSES)
+    seconds = cost.stages["degrees"]
+    return [
+        lower(
+            "night_degrees", seconds, (cost.seconds - seconds) / 2, "half of the rest", data=label(), target=1
+        )
+    ]
 
 
 def night_later(bench: Bench) -> list[Row]:

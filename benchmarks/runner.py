@@ -47,10 +47,12 @@ GROUPS = {
     },
     "papers": dict.fromkeys(
         ("papers_electives", "papers_xuetangx", "papers_yelp", "papers_activities"), "papers.contest"
-    ) | {"papers_vectors": "papers.vectors"},
+    )
+    | {"papers_vectors": "papers.vectors"},
     "nights": dict.fromkeys(
         (
             "night_first",
+            "night_degrees",
             "night_later",
             "night_workers",
             "night_students",
@@ -72,8 +74,9 @@ GROUPS = {
         "seats_night": "seats.night",
         "demand_forecast": "seats.demand",
     },
+    "release": {"against_release": "release"},
     "interfaces": {"interfaces": "interfaces"},
-    "extract": {"extract": "extract", "readers": "readers"},
+    "extract": {"extract": "extract", "readers": "readers", "history_check": "history"},
     "dag": {"dag": "dag"},
 }
 """By group and name, the module whose function of that name takes a `Bench` and returns rows."""

@@ -21,9 +21,9 @@ SETTINGS = """\
 <!-- Written by docs/references.py from the code. -->
 
 Later sources win: the YAML file, then `NEXTTERM_SOURCE` and `NEXTTERM_PUBLISH_SQL` from the environment, then
-`--set a.b=value`, then `--source`, `--workdir` and `--workers`. Without `--config`, `nextterm.yaml` in the work
-folder is read, unless `--source` is given without `--workdir`. An unknown setting is an error that suggests the
-nearest one. A file may hold 1 MB, 200,000 values and 30 levels.
+`--set a.b=value`, then `--source`, `--workdir` and `--workers`. Without `--config`, `nextterm.yaml` in the
+work folder is read, unless `--source` is given without `--workdir`. An unknown setting is an error that
+suggests the nearest one. A file may hold 1 MB, 200,000 values and 30 levels.
 
 In a file, `${NAME}` stands for an environment variable, and relative paths start at the file's folder. Values
 are read as typed, so `007` stays `007`. On the command line, write a list as `--set 'blocked.course=[A, B]'`.

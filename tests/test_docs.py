@@ -9,13 +9,12 @@ import duckdb
 import pandas as pd
 import pytest
 
+from pipeline.cli.parser import build_parser
 from pipeline.outputs.registry import OUTPUTS
+from pipeline.settings import load
 from tests.commands import command
 from tests.nights import AS_OF
 from tests.tiny import current_lists, write_site
-
-from pipeline.cli.parser import build_parser
-from pipeline.settings import load
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
