@@ -13,6 +13,7 @@ from pipeline.datasets.splits import cut
 from pipeline.evaluation.measuring import STEPS, Evaluation, SplitMetrics, StoredDataset, measure_split
 from pipeline.evaluation.results import Estimate, Result
 from pipeline.models.registry import Recipe
+from pipeline.models.training_set import SAMPLE, SMALL_SAMPLE
 from pipeline.parallel import Pool
 from pipeline.ranking.metrics import NDCG, RANKING, bootstrap
 from pipeline.ranking.popularity import SMALLEST_GROUP
@@ -35,6 +36,11 @@ class Comparison(BaseModel, frozen=True):
     def steps(self) -> list[str]:
         """The splits of all its protocols."""
         return [step for protocol in self.protocols for step in STEPS[protocol]]
+
+    def sample_for(self, step: str) -> str:
+        """Folds that decide nothing are only reported, so a smaller sample of students serves."""
+        only_reported = step in STEPS["kfold"] and self.protocols[-1] != "kfold"
+        return SMALL_SAMPLE if only_reported else SAMPLE
 
 
 @dataclass(frozen=True)
@@ -164,10 +170,11 @@ def compare(
 ) -> dict[str, Outcome]:
     """Measure every recipe on every split, by target."""
     splits = [(target, step) for target, comparison in comparisons.items() for step in comparison.steps]
-    jobs = [
-        partial(measure_split, dataset, target, step, comparisons[target].recipes, config)
-        for target, step in splits
-    ]
+    jobs = []
+    for target, step in splits:
+        comparison = comparisons[target]
+        sample = comparison.sample_for(step)
+        jobs.append(partial(measure_split, dataset, target, step, comparison.recipes, config, sample))
     measured = dict(zip(splits, pool.map("evaluate", jobs), strict=True))
     outcomes = {}
     for target, comparison in comparisons.items():

@@ -15,7 +15,7 @@ from pipeline.kernels.neighbours import spans
 from pipeline.models.base import ModelConfig, Recommender
 from pipeline.models.ratings import Scale
 from pipeline.models.registry import Recipe
-from pipeline.models.training_set import SAMPLE, FitContext, Holdout, TrainingSet
+from pipeline.models.training_set import SAMPLE, SAMPLE_SIZES, FitContext, Holdout, TrainingSet
 from pipeline.ranking.lists import BLOCK_CELLS, blocks
 from pipeline.ranking.metrics import coverage, ranking_metrics
 from pipeline.store import step_name
@@ -55,8 +55,8 @@ class StoredDataset:
         """What is left of the dataset after the splits of `path`."""
         training_set = TrainingSet(self.data, target, self.context, configs or {})
         for step in path:
-            if step == SAMPLE:
-                training_set = training_set.sampled()
+            if step in SAMPLE_SIZES:
+                training_set = training_set.sampled(step)
                 continue
             holdout = training_set.hide(step)
             assert holdout
@@ -76,14 +76,19 @@ class SplitMetrics:
 
 
 def measure_split(
-    dataset: StoredDataset, target: str, step: str, recipes: dict[str, Recipe], config: Evaluation
+    dataset: StoredDataset,
+    target: str,
+    step: str,
+    recipes: dict[str, Recipe],
+    config: Evaluation,
+    sample: str,
 ) -> dict[str, SplitMetrics]:
     """By label. Recipes are measured together, so that the blend shares its members' fits."""
 
     @cache
     def holdout() -> Holdout:
         """Built only if some recipe is not in the cache."""
-        everyone = dataset.training_set(target, (SAMPLE,)).hide(step)
+        everyone = dataset.training_set(target, (sample,)).hide(step)
         assert everyone
         return everyone.among(config.students)
 
@@ -94,7 +99,7 @@ def measure_split(
 
     measured = {}
     for label, recipe in recipes.items():
-        name = split_metrics_name(dataset, target, step, recipe, config)
+        name = split_metrics_name(dataset, target, step, recipe, config, sample)
         try:
             measured[label] = dataset.context.store.keep(name, SplitMetrics, partial(fit_and_measure, recipe))
         except np.linalg.LinAlgError as error:
@@ -111,10 +116,10 @@ def measure_split(
 
 
 def split_metrics_name(
-    dataset: StoredDataset, target: str, step: str, recipe: Recipe, config: Evaluation
+    dataset: StoredDataset, target: str, step: str, recipe: Recipe, config: Evaluation, sample: str = SAMPLE
 ) -> str:
     """Where a recipe's metrics on a split are cached."""
-    return step_name("split_metrics", dataset.key, target, step, recipe, config)
+    return step_name("split_metrics", dataset.key, target, sample, step, recipe, config)
 
 
 def measure(holdout: Holdout, model: Recommender | None, k: int) -> SplitMetrics:

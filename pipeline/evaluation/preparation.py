@@ -10,7 +10,6 @@ from pipeline.evaluation.measuring import Evaluation, StoredDataset, split_metri
 from pipeline.models.base import ModelConfig
 from pipeline.models.registry import MODELS
 from pipeline.models.steps import Stage, Step
-from pipeline.models.training_set import SAMPLE
 from pipeline.parallel import Pool
 from pipeline.ranking.popularity import SMALLEST_GROUP
 
@@ -27,7 +26,7 @@ def pending_steps(
         if _is_measured(dataset, target, comparison, config):
             continue
         _note_gaps(dataset, target, comparison)
-        paths = [(), *((SAMPLE, split) for split in comparison.steps)]
+        paths = [(), *((comparison.sample_for(split), split) for split in comparison.steps)]
         jobs += [partial(_declared_steps, dataset, target, path, comparison, inner) for path in paths]
     by_name = {step.name: step for steps in pool.map("plan", jobs) for step in steps}
     return list(by_name.values())
@@ -52,7 +51,9 @@ def declared_parts(comparisons: dict[str, Comparison]) -> set[str]:
 
 def _is_measured(dataset: StoredDataset, target: str, comparison: Comparison, config: Evaluation) -> bool:
     return all(
-        dataset.context.store.exists(split_metrics_name(dataset, target, step, recipe, config))
+        dataset.context.store.exists(
+            split_metrics_name(dataset, target, step, recipe, config, comparison.sample_for(step))
+        )
         for step in comparison.steps
         for recipe in comparison.recipes.values()
     )

@@ -29,9 +29,10 @@ T = TypeVar("T")
 M = TypeVar("M", bound=Recommender)
 FEWEST_TO_TUNE_ON = 100
 TUNING_STUDENTS = 5000
-COMPARED_STUDENTS = 50_000
 SAMPLE = "sample"
-"""The step of a path that keeps only COMPARED_STUDENTS."""
+SMALL_SAMPLE = "small sample"
+SAMPLE_SIZES = {SAMPLE: 50_000, SMALL_SAMPLE: 10_000}
+"""The steps of a path that keep only so many students."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class TrainingSet:
 
     @property
     def _splits(self) -> list[str]:
-        return [step for step in self.path if step != SAMPLE]
+        return [step for step in self.path if step not in SAMPLE_SIZES]
 
     @property
     def records(self) -> StudentBatch:
@@ -148,12 +149,12 @@ class TrainingSet:
 
         return replace(self.once(compute, "with rare items"), configs=self.configs)
 
-    def sampled(self) -> "TrainingSet":
+    def sampled(self, step: str = SAMPLE) -> "TrainingSet":
         """What models are compared on: all students, or a sample where there are very many."""
-        if np.count_nonzero(self.data.students.histories[self.target].lengths) <= COMPARED_STUDENTS:
+        if np.count_nonzero(self.data.students.histories[self.target].lengths) <= SAMPLE_SIZES[step]:
             return self
-        data = thinned(self.data, self.target, COMPARED_STUDENTS, f"compared-{self.context.seed}")
-        return TrainingSet(data, self.target, self.context, self.configs, (SAMPLE,))
+        data = thinned(self.data, self.target, SAMPLE_SIZES[step], f"compared-{self.context.seed}")
+        return TrainingSet(data, self.target, self.context, self.configs, (step,))
 
     def hide(self, step: str) -> "Holdout | None":
         """Hide a fold ("fold0" to "fold4", or "inner") or what came last ("next"). None if nothing did."""

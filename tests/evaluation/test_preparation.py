@@ -7,6 +7,7 @@ import pytest
 from pipeline.evaluation.comparison import Comparison, compare
 from pipeline.evaluation.measuring import Evaluation, StoredDataset
 from pipeline.evaluation.preparation import compute, declared_parts, pending_steps
+from pipeline.models.training_set import SAMPLE_SIZES, SMALL_SAMPLE
 from pipeline.packing import pack
 from pipeline.parallel import Pool
 from tests.worlds import World, planted, recipe
@@ -49,3 +50,12 @@ def test_splits_share_what_holds_no_student_and_gaps_are_logged(dataset, compari
     assert sum(step.stage == "transe" for step in steps) == 1
     assert declared_parts(comparisons) == {"SKS", "KIK", "SAS"}
     assert "Skipping SAS for the course target: it needs participations." in caplog.text
+
+
+@pytest.mark.parametrize(("protocols", "students"), [(["kfold", "next"], 20), (["next", "kfold"], 60)])
+def test_folds_that_decide_nothing_are_made_from_a_smaller_sample(dataset, monkeypatch, protocols, students):
+    monkeypatch.setitem(SAMPLE_SIZES, SMALL_SAMPLE, 20)
+    comparisons = {"course": Comparison(recipes={"popular": recipe("popular")}, protocols=protocols)}
+    measured = compare(dataset, comparisons, Evaluation(), Pool(1))["course"].split_metrics
+    in_folds = {student for fold in range(5) for student in measured[f"fold{fold}"]["popular"].students}
+    assert (len(in_folds), len(measured["next"]["popular"].students)) == (students, 60)

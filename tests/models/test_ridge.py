@@ -38,7 +38,7 @@ def test_each_item_gets_what_a_kernel_ridge_without_it_predicts(described):
     takers = training_set.matrix.sum(axis=0)
     for item in (0, 7, described.items().index("b-new")):
         others = np.setdiff1d(np.flatnonzero(takers), item)
-        regression = KernelRidge(alpha=2, kernel="precomputed")
+        regression = KernelRidge(alpha=3, kernel="precomputed")
         regression.fit(kernel[np.ix_(others, others)], np.eye(len(takers))[others])
         [mix] = regression.predict(kernel[np.ix_([item], others)])
         assert np.allclose(member.in_mix.toarray()[:, item], mix, atol=1e-4)

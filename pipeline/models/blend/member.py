@@ -51,6 +51,8 @@ class Feature:
     """Whether more of it may never lower a score."""
     summed: bool = False
     """Whether more of it is usually better, so that the weighted sum reads it. It reads monotone ones too."""
+    of_item_alone: bool = False
+    """Whether a cold feature is the same for every student, so that trees could know an item by it."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 FEWEST_HITS = 30
 FEWEST_HITS_FOR_TREES = 400
 MOST_HITS_TO_VALIDATE = 3000
+FEWEST_ITEMS_FOR_ITEM_FEATURES = 350
+"""Where the hits fall on fewer items, trees learn by heart which those are, and that fits no new item."""
 MOST_HIDDEN_ROWS = 50_000
 MOST_HIDDEN_ROWS_FOR_NEW = 12_000
 NEGATIVES_KEPT = 0.2
@@ -151,6 +153,8 @@ class _NewItems:
         self.thinning = np.random.default_rng(seed)
         self.pretended: list[Examples] = []
         self.real: list[Examples] = []
+        self.hits_by_item = np.zeros(len(unchosen))
+        self.of_item_alone: set[str] = set()
 
     def add(self, block: _Block) -> None:
         guesses = self.signals.cold_scores(block.batch)
@@ -160,8 +164,11 @@ class _NewItems:
         def examples(new: np.ndarray, share: float, random: np.random.Generator) -> Examples:
             picks, _ = top_k(guesses, self.config.new_candidates, barring(block.barred, ~new))
             shortlist = Shortlist(block.batch, self.signals.target, picks, block.nominations)
-            return Examples.of(self.signals.cold_features(shortlist), picks, block.hidden, share, random)
+            features = self.signals.cold_features(shortlist)
+            self.of_item_alone = {name for name, feature in features.items() if feature.of_item_alone}
+            return Examples.of(features, picks, block.hidden, share, random)
 
+        self.hits_by_item += block.hidden.sum(axis=0)
         drawn = self.pretending.integers(256, size=block.barred.shape, dtype=np.uint8) < 256 * PRETENDED_NEW
         self.pretended.append(examples(block.hidden | drawn, NEGATIVES_KEPT, self.thinning))
         if self.unchosen.any():
@@ -178,7 +185,7 @@ class _NewItems:
         learners = [Learner(weighted_sum, monotone, prior=0.5)]
         if examples.hits >= FEWEST_HITS_FOR_TREES:
             boost = partial(boosted_trees, config=self.config, smallest_leaf=200, seed=self.seed)
-            learners.append(Learner(boost, examples.names, prior=0.5))
+            learners.append(Learner(boost, self._for_trees(examples.names), prior=0.5))
         # Every chosen item was pretended new, and only a share of the others.
         reranker = fixed_mix(learners, examples).scaled(1, float(np.log(PRETENDED_NEW)))
         if not self.real:
@@ -187,3 +194,10 @@ class _NewItems:
         real = Examples.join(self.real)
         expected = expit(scores_of(reranker, real)).sum(dtype=np.float64)
         return reranker.scaled(1, float(np.log((real.hits + 5) / (expected + 5))))
+
+    def _for_trees(self, names: list[str]) -> list[str]:
+        shares = self.hits_by_item / self.hits_by_item.sum()
+        effective_items = 1 / np.square(shares).sum()
+        if effective_items >= FEWEST_ITEMS_FOR_ITEM_FEATURES:
+            return names
+        return [name for name in names if name not in self.of_item_alone]

@@ -50,9 +50,9 @@ class ContentMember(Member):
         if self.ordered:
             yield from self._likeness("recent", shortlist.choices.recent(0.4), picks)
 
-        yield Feature("others", self._prior[picks], monotone=True)
+        yield Feature("others", self._prior[picks], monotone=True, of_item_alone=True)
         for facet, takers in zip(FACETS, self.takers_of_others, strict=True):
-            yield Feature(f"others_by_{facet}", takers[picks], monotone=True)
+            yield Feature(f"others_by_{facet}", takers[picks], monotone=True, of_item_alone=True)
         for nomination in shortlist.nominations:
             if nomination.lent:
                 borrowed = pick_dots(nomination.scores, self._lenders, picks)

@@ -50,10 +50,10 @@ class RecordMember(Member):
 
         level = self.level[shortlist.picks]
         level_so_far = choices.mean(self.level[choices.item], prior=-1)[:, None]
-        yield Feature("level", level)
+        yield Feature("level", level, of_item_alone=True)
         yield Feature("student_stage", level_so_far)
         yield Feature("level_gap", level - level_so_far)
-        yield Feature("prerequisites", self.prerequisites[shortlist.picks])
+        yield Feature("prerequisites", self.prerequisites[shortlist.picks], of_item_alone=True)
 
     @cached_property
     def _itself(self) -> csr_array:

@@ -1,7 +1,7 @@
 """A kernel ridge regression from content to choices: each item as a weighted mix of items that have takers.
 
 With F the content features and h marking the items that have any, K = F Fᵀ + h hᵀ + 1, and a text model adds
-2T, where T = max(cosine, 0)³. Over the items that have takers, P = (K + 2I)⁻¹. Any other item's mix is P k,
+2T, where T = max(cosine, 0)³. Over the items that have takers, P = (K + 3I)⁻¹. Any other item's mix is P k,
 k being its column of K. The mix of an item with takers is -P / diag(P) off the diagonal, which is exactly the
 regression with that item left out, so it is described just as a new one would be.
 
@@ -28,7 +28,7 @@ from pipeline.models.training_set import TrainingSet
 if TYPE_CHECKING:
     from pipeline.models.blend.config import BlendConfig
 
-RIDGE = 2
+RIDGE = 3
 TEXT_WEIGHT = 2
 EXACT_UP_TO = 4000
 BLOCK_ITEMS = 1000
@@ -65,16 +65,15 @@ class RidgeMember(Member):
             text = text_vectors(training_set.context.store, training_set.catalogue_items, config.text_model)
         if text is None and not content.features.nnz:
             return None
-        takers = np.diff(training_set.takers.indptr)
-        mixes, log_takers = _mixes(_Kernel(content, text), takers)
+        counts = training_set.popularity.counts
+        mixes, log_takers = _mixes(_Kernel(content, text), counts)
         shape = mixes.shape
         together = _together(training_set)
         chosen_with_mix = keep_top(product(mixes, together), shape, KEPT_LINKS)
         alike = None
         if text is not None:
             alike = keep_top(lambda span: _text_likeness(text[span], text), shape, KEPT_LINKS).T.tocsr()
-        counts = training_set.popularity.counts
-        rare_counts = np.where(takers == 0, counts, 0)
+        rare_counts = np.where(counts < training_set.context.fewest_takers, counts, 0)
         return cls(
             target=training_set.target,
             in_mix=mixes.T.tocsr(),
@@ -103,7 +102,7 @@ class RidgeMember(Member):
         yield Feature("ridge:record", shortlist.product(record, self.in_mix), "content", monotone=True)
         together = shortlist.product(record, self.chosen_with_mix)
         yield Feature("ridge:together", together, "content", monotone=True)
-        yield Feature("ridge:takers", self.log_takers[shortlist.picks], monotone=True)
+        yield Feature("ridge:takers", self.log_takers[shortlist.picks], monotone=True, of_item_alone=True)
         if self.alike_in_text is not None:
             yield Feature(
                 "ridge:text", shortlist.product(record, self.alike_in_text), "content", monotone=True
