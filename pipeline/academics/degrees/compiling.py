@@ -167,7 +167,7 @@ class RuleCompiler:
 
     def _choices(self, entries: list[list[Entry]]) -> dict[str, np.ndarray]:
         courses: list[list[int]] = []
-        sizes = []
+        sizes: list[int] = []
         highest_min_marks = []
         least_breadths = []
         entry_choices = []

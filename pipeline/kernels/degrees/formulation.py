@@ -42,13 +42,13 @@ class RuleTree(NamedTuple):
 
 
 class Lots(NamedTuple):
-    """Courses that a student has or could take. A lot is `count` courses that the rules cannot tell apart."""
+    """Courses that a student has or could take. A lot is `size` courses that the rules cannot tell apart."""
 
     course: np.ndarray
     """As the rules know it: the first of its two-way equivalents."""
     item: np.ndarray
     """The very course, or -1 where any of the lot would do."""
-    count: np.ndarray
+    size: np.ndarray
     credits: np.ndarray
     mark: np.ndarray
     cost: np.ndarray
@@ -78,7 +78,7 @@ class _Draft(NamedTuple):
 def formulate(tree: RuleTree, curricula: np.ndarray, waived: np.ndarray, lots: Lots) -> Formulation:
     """The cheapest lots that complete all the curricula. `waived` lists rules that count as met."""
     draft = _Draft(
-        [(lots.cost[lot], 0.0, lots.count[lot], WHOLE) for lot in range(len(lots.course))],
+        [(lots.cost[lot], 0.0, lots.size[lot], WHOLE) for lot in range(len(lots.course))],
         [(0, 0, 0.0) for _ in range(0)],
         [0.0 for _ in range(0)],
     )
@@ -135,7 +135,7 @@ def _add_uses(draft: _Draft, tree: RuleTree, curricula: np.ndarray, lots: Lots) 
                     if tree.pool[rule] != pool:
                         pool_row = _row(draft, 0.0)
                         draft.terms.append((pool_row, lot, -1.0))
-                    use = _variable(draft, 0.0, lots.count[lot], WHOLE)
+                    use = _variable(draft, 0.0, lots.size[lot], WHOLE)
                     draft.terms.append((pool_row, use, 1.0))
                 pool = tree.pool[rule]
                 if slot >= 0 and lots.attempt[lot] == FIRST_ATTEMPT:
@@ -168,7 +168,7 @@ def _add_rules(
     is_waived = np.zeros(len(rules), np.bool_)
     supply = np.zeros(len(rules))
     for use in range(len(uses)):
-        supply[uses[use, 1]] += lots.count[uses[use, 0]]
+        supply[uses[use, 1]] += lots.size[uses[use, 0]]
     for place, rule in enumerate(rules):
         met = first_met + place
         parent = parents[place]
@@ -197,7 +197,7 @@ def _add_rules(
         lot, place, _, variable = uses[use]
         optional = draft.variables[first_met + place][1] == 0
         if optional and tree.unit[rules[place]] == COURSES and supply[place] == tree.need[rules[place]] > 1:
-            _at_most(draft, first_met + place, 1 / lots.count[lot], variable)
+            _at_most(draft, first_met + place, 1 / lots.size[lot], variable)
     return np.array(goals)
 
 
@@ -242,7 +242,7 @@ def _add_passing_up(
         lot, place, _, variable = uses[use]
         if holding_rows[place] >= 0:
             draft.terms.append((holding_rows[place], variable, -lots.credits[lot]))
-            supply[place] += lots.count[lot] * lots.credits[lot]
+            supply[place] += lots.size[lot] * lots.credits[lot]
     for place in range(len(rules) - 1, -1, -1):
         if holding_rows[place] < 0:
             continue

@@ -94,17 +94,17 @@ def audit_lots(tree: RuleTree, choices: Choices, curriculum: int, holdings: Hold
         credits = choices.credits[choice]
         if untaken[choice - first_choice]:
             _put(lots, size, choices.course[choice], credits, _price(choices, choice))
-            lots.count[size] = untaken[choice - first_choice]
+            lots.size[size] = untaken[choice - first_choice]
             size += 1
         if choices.repeatable[choice]:
             _put(lots, size, choices.course[choice], credits, _price(choices, choice))
-            lots.count[size] = MOST_REPEATS
+            lots.size[size] = MOST_REPEATS
             lots.attempt[size] = REPEAT_TO_TAKE
             size += 1
     return Lots(
         lots.course[:size],
         lots.item[:size],
-        lots.count[:size],
+        lots.size[:size],
         lots.credits[:size],
         lots.mark[:size],
         lots.cost[:size],

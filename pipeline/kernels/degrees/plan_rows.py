@@ -13,7 +13,9 @@ def choice_rows(courses: Shortlist, steps: np.ndarray, terms: int, every_window:
     """What any choice of courses must meet to be scheduled."""
     entries = [(0, 0, 0.0) for _ in range(0)]
     limits = [0.0 for _ in range(0)]
-    for course in np.flatnonzero(steps):
+    for course in range(len(steps)):
+        if not steps[course]:
+            continue
         last = int(np.log2(steps[course]))
         for group in range(courses.groups[course], courses.groups[course + 1]):
             entries.append((len(limits), course, 1.0))
@@ -86,8 +88,9 @@ def timetable_rows(courses: Shortlist, variables: np.ndarray) -> Constraints:
                 entries.append((len(limits), variables[course, step], weight))
 
     for step in range(1, terms + 1):
-        for course in np.flatnonzero(variables[:, step] >= 0):
-            entries.append((len(limits), variables[course, step], courses.credits[course]))
+        for course in range(len(variables)):
+            if variables[course, step] >= 0:
+                entries.append((len(limits), variables[course, step], courses.credits[course]))
         limits.append(courses.room[step])
 
     for course in range(len(variables)):
@@ -96,7 +99,9 @@ def timetable_rows(courses: Shortlist, variables: np.ndarray) -> Constraints:
             add_taken_by(course, terms, sign)
             entries.append((len(limits), course, -sign))
             limits.append(0.0)
-        for step in np.flatnonzero(variables[course] >= 0):
+        for step in range(1, terms + 1):
+            if variables[course, step] < 0:
+                continue
             for group in range(courses.groups[course], courses.groups[course + 1]):
                 add_taken_by(course, step, 1.0)
                 for cell in range(courses.options[group], courses.options[group + 1]):
@@ -110,7 +115,9 @@ def timetable_rows(courses: Shortlist, variables: np.ndarray) -> Constraints:
                 limits.append(0.0)
 
     for earlier, later in courses.bars:
-        for step in np.flatnonzero(variables[earlier] >= 0):
+        for step in range(1, terms + 1):
+            if variables[earlier, step] < 0:
+                continue
             entries.append((len(limits), variables[earlier, step], 1.0))
             add_taken_by(later, step, 1.0)
             limits.append(1.0)
