@@ -164,3 +164,11 @@ def test_the_degree_member_nominates_what_was_still_owed_before_the_hidden_term(
     earlier = {(row["student_id"], row["course_id"]) for row in rows["enrollments"] if row["term_id"] != "T5"}
     assert owed == {(student, course) for student in world.students for course in core} - earlier
     assert owed & world.pairs(holdout.held)
+
+
+def test_a_small_college_with_a_mostly_untaken_catalogue_lists_what_it_has_evidence_for():
+    rows = planted(80)
+    rows["courses"] += [{"course_id": f"untaken{n}", "department": "xyz"[n % 3]} for n in range(200)]
+    world = World(rows)
+    assert world.fit("blend", without=["when", "fkgcf"]).rerankers.new is None
+    assert own_share(world.lists("blend", without=["when", "fkgcf"])) > 0.9

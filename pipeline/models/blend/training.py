@@ -34,6 +34,9 @@ FEWEST_HITS_FOR_TREES = 400
 MOST_HITS_TO_VALIDATE = 3000
 FEWEST_ITEMS_FOR_ITEM_FEATURES = 350
 """Where the hits fall on fewer items, trees learn by heart which those are, and that fits no new item."""
+MOST_UNCHOSEN = 0.25
+"""Where more of the items have no taker, most of those are unpopular rather than new. The best of so many
+then looks better than it is, and ranking them takes more hits."""
 MOST_HIDDEN_ROWS = 50_000
 MOST_HIDDEN_ROWS_FOR_NEW = 12_000
 NEGATIVES_KEPT = 0.2
@@ -178,7 +181,8 @@ class _NewItems:
         if not self.pretended:
             return None
         examples = Examples.join(self.pretended)
-        if examples.hits < FEWEST_HITS:
+        sparse = self.unchosen.mean() > MOST_UNCHOSEN
+        if examples.hits < (FEWEST_HITS_FOR_TREES if sparse else FEWEST_HITS):
             return None
         # These are not standardised: a student may have only one or two new items to compare.
         monotone = [name for name, rises in zip(examples.names, examples.monotone, strict=True) if rises]
