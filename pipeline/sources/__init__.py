@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipeline.sources.extraction import Extract, extract
     from pipeline.sources.findings import Finding, Refused
-    from pipeline.sources.presets.proposal import propose
+    from pipeline.sources.proposal.settings_file import propose
 
 __all__ = ["Extract", "Finding", "Refused", "extract", "propose"]
 
@@ -15,7 +15,7 @@ _MODULES = {
     "extract": "extraction",
     "Finding": "findings",
     "Refused": "findings",
-    "propose": "presets.proposal",
+    "propose": "proposal.settings_file",
 }
 
 

@@ -11,6 +11,7 @@ from pipeline.academics.grades import Grades
 from pipeline.config import Config
 from pipeline.data.schema import INPUTS, LAYOUTS
 from pipeline.errors import suggest
+from pipeline.sources.preset_config import OneRoster, Preset
 
 
 def _as_cell(value: Any) -> Any:
@@ -170,8 +171,10 @@ class Limits(Config):
 class Extraction(Config):
     source: str | None = None
     """A folder, zip, workbook, object-storage URL or SQLAlchemy URL that holds the input tables."""
-    preset: Literal["oneroster", "canvas"] | None = None
-    """A ready mapping for OneRoster CSV 1.1 and 1.2, or for Canvas SIS CSV."""
+    preset: Preset | None = None
+    """A ready mapping: oneroster, canvas or sds (School Data Sync)."""
+    oneroster: OneRoster = Field(default_factory=OneRoster)
+    """How a OneRoster export is read."""
     tables: dict[str, TableMapping] = Field(default_factory=dict)
     """The mapping of each table whose name, columns or codes are not the standard ones."""
     grades: Grades = Field(default_factory=Grades)

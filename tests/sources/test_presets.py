@@ -1,6 +1,7 @@
-"""Made-up exports in the two standard layouts, and the settings that `nextterm init` proposes."""
+"""Made-up exports in the standard layouts."""
 
 import shutil
+from datetime import date
 
 import pytest
 import yaml
@@ -57,7 +58,7 @@ def test_oneroster(export, tmp_path, changes):
     ]
     assert rows("students", "student_id", "active") == [("01", True), ("02", False)]
     assert rows("courses", "subject", "level", "active") == [(None, None, False), ("Science", "09", None)]
-    assert rows("offerings", "course_id", "term_id") == [("art", "F"), ("bio", "F"), ("bio", "S")]
+    assert rows("offerings", "course_id", "term_id") == [("art", "F"), ("bio", "F")]
     assert rows("course_instructors", "course_id", "instructor_id") == [("bio", "t")]
     assert rows("terms", "term_id") == [("F",), ("S",)]
 
@@ -67,6 +68,7 @@ def test_oneroster(export, tmp_path, changes):
     [
         ({"manifest": "propertyName,value\nfile.enrollments,delta\n"}, "enrollments.csv is a delta"),
         ({"manifest": VERSION_1_2["manifest"]}, "lacks roles.csv"),
+        ({"manifest": "propertyName,value\nfile.enrollments,absent\n"}, "enrollments.csv is absent"),
         ({"enrollments": ONEROSTER["enrollments"] + "7,,k9,01,student\n"}, "not in classes"),
     ],
 )
@@ -108,21 +110,123 @@ def test_canvas_role_ids_must_be_named(export):
     assert export.rows("students", "student_id", **named) == [("01",)]
 
 
-def test_a_proposal_runs_once_its_todos_are_settled(export):
+def test_canvas_provisioning_report(export):
     export.write(
-        registrations="EMPLID,Subject,Catalog Nbr,STRM,Status,Grade,Email\n"
-        "007,MATH,101,2248,Enrolled,,a@x\n008,MATH,101,2248,W,WF,b@x\n",
-        clubs="Club Name,Kind\nChess,games\n",
+        terms="term_id,status,start_date,date_override_enrollment_type\nF,active,2025-08-25,\n"
+        "F,active,2025-08-01,TeacherEnrollment\nX,deleted,2026-01-12,\n,active,2020-01-01,\n",
+        courses="canvas_course_id,course_id,short_name,long_name,term_id,status\n1,e,ENG1,Writing,F,concluded\n"
+        "2,w,WGS1,Gender,F,unpublished\n3,,ART1,Drawing,F,active\n4,m,MUS1,Song,X,active\n",
+        sections="canvas_section_id,section_id,canvas_course_id,course_id,status\n7,,1,e,active\n8,,3,,active\n",
+        xlist="canvas_xlist_course_id,xlist_course_id,canvas_section_id,section_id,status,"
+        "canvas_nonxlist_course_id,nonxlist_course_id\n1,e,7,,active,2,w\n",
+        users="user_id,status\n01,active\n02,active\n03,active\n,active\n",
+        enrollments="canvas_course_id,course_id,user_id,role,canvas_section_id,section_id,status,base_role_type\n"
+        "1,e,01,Online learner,7,,concluded,StudentEnrollment\n3,,01,student,8,,invited,StudentEnrollment\n"
+        "3,,02,student,8,,active,StudentEnrollment\n1,e,03,student,7,,rejected,StudentEnrollment\n"
+        "3,,,student,8,,active,StudentEnrollment\n",
     )
-    text = propose(str(export.path))
-    assert "TODO activity_id" in text and '#     "WF":' in text and "a@x" not in text and "007" not in text
-    settings = yaml.safe_load(text)
-    assert '"W"' in str(export.refusal(**settings))
-
-    settings["tables"]["enrollments"]["values"]["status"]["W"] = "waitlisted"
-    settings["tables"]["activities"]["columns"] = {"activity_id": "Club Name"}
-    settings["grades"] = {"scale": {"WF": "fail"}}
-    assert export.rows("enrollments", "student_id", "course_id", "term_id", "status", **settings) == [
-        ("007", "MATH 101", "2248", "in_progress"),
-        ("008", "MATH 101", "2248", "waitlisted"),
+    assert export.rows("enrollments", "student_id", "course_id", "status", preset="canvas") == [
+        ("01", "ENG1", "completed"),
+        ("02", "ART1", None),
     ]
+    assert export.rows("students", "student_id", preset="canvas") == [("01",), ("02",), ("03",)]
+    assert export.rows("terms", "term_id", "start_date", preset="canvas") == [("F", date(2025, 8, 25))]
+    assert export.rows("equivalences", "course_id", "same_as_course_id", preset="canvas") == [
+        ("WGS1", "ENG1")
+    ]
+
+
+def test_canvas_users_named_by_integration_id(export):
+    users = "user_id,integration_id,status\n01,a,active\n02,b,active\n03,c,active\n"
+    enrollments = (
+        "course_id,user_id,user_integration_id,role,status\ne1,,a,student,active\nw,02,,student,active\n"
+    )
+    export.write(**CANVAS | {"users": users, "enrollments": enrollments})
+    assert export.rows("enrollments", "student_id", "course_id", preset="canvas") == [
+        ("01", "ENG1"),
+        ("02", "WGS1"),
+    ]
+    assert export.rows("students", "student_id", preset="canvas") == [("01",), ("02",)]
+    assert any("Include deleted objects" in note.message for note in export.extract(preset="canvas").findings)
+
+
+TWO_YEARS = ONEROSTER | {
+    "academicSessions": "sourcedId,type,startDate,endDate\nY1,schoolYear,2024-08-01,2025-07-01\n"
+    "F1,semester,2024-08-26,2024-12-20\nS1,semester,2025-01-13,2025-05-20\n"
+    "Y2,schoolYear,2025-08-01,2026-07-01\nF2,semester,2025-08-25,2025-12-20\n",
+    "courses": "sourcedId,schoolYearSourcedId,title,courseCode\nb2,Y2,Biology,BIO\nb1,Y1,Old title,BIO\n"
+    "a1,Y1,Art,X\nm1,Y1,Music,X\n",
+    "classes": 'sourcedId,courseSourcedId,termSourcedIds\nk1,b1,"S1,F1"\nk2,b2,Y2\nk3,a1,F1\nk4,m1,S1\n',
+    "enrollments": "classSourcedId,userSourcedId,role,endDate\nk1,01,student,2025-05-15\n"
+    "k1,02,student,2024-12-20\nk3,01,student,2024-08-20\nk4,01,student,\n",
+}
+
+
+def test_oneroster_years_are_one_course_and_leaving_is_not_taking(export):
+    def rows(*what, **settings):
+        return export.rows(*what, preset="oneroster", **settings)
+
+    export.write(**TWO_YEARS)
+    assert rows("courses", "course_id", "title") == [("BIO", "Biology"), ("a1", "Art"), ("m1", "Music")]
+    assert rows("enrollments", "student_id", "course_id", "term_id", "status") == [
+        ("01", "BIO", "F1", None),
+        ("01", "a1", "F1", "dropped"),
+        ("01", "m1", "S1", None),
+        ("02", "BIO", "F1", "withdrawn"),
+    ]
+    assert rows("offerings", "course_id", "term_id") == [
+        ("BIO", "F1"),
+        ("BIO", "F2"),
+        ("a1", "F1"),
+        ("m1", "S1"),
+    ]
+    assert rows("terms", "term_id") == [("F1",), ("F2",), ("S1",)]
+    assert len(rows("courses", "course_id", oneroster={"course_id": "sourcedId"})) == 4
+
+
+def test_oneroster_passes_over_a_file_that_the_manifest_calls_absent(export):
+    stale = {
+        "manifest": "propertyName,value\nfile.roles,absent\n",
+        "roles": "userSourcedId,role\nt,student\n",
+    }
+    assert export.write(**ONEROSTER | stale).rows("students", "student_id", preset="oneroster") == [
+        ("01",),
+        ("02",),
+    ]
+
+
+SDS_CLASSIC = {
+    "Section": "SIS ID,Section Name,Term SIS ID,Term StartDate,Term EndDate,Course SIS ID,Course Name\n"
+    "k1,Bio 1,F,8/25/2025,12/20/2025,bio,Biology\nk2,Bio 2,S,1/13/2026,5/20/2026,bio,Biology\n",
+    "Student": "SIS ID,Password,Status\n01,x,Active\n",
+    "StudentEnrollment": "Section SIS ID,SIS ID\nk1,01\n",
+    "TeacherRoster": "Section SIS ID,SIS ID\nk1,t\n",
+}
+SDS_2_1 = {
+    "academicSessions": "sourcedId,type,startDate,endDate\nF,semester,2025-08-25,2025-12-20\n"
+    "S,semester,2026-01-13,2026-05-20\n",
+    "courses": "sourcedId,orgSourcedId,title,code\nbio,o,Biology,B1\n",
+    "classes": "sourcedId,orgSourcedId,sessionSourcedIds,courseSourcedId\nk1,o,F,bio\nk2,o,S,bio\nhome,o,,\n",
+    "users": "sourcedId,username\n01,a\nt,b\n",
+    "roles": "userSourcedId,orgSourcedId,role\n01,o,Student\n01,p,student\nt,o,professor\n",
+    "enrollments": "classSourcedId,userSourcedId,role\nk1,01,student\nhome,01,student\nk1,t,professor\n",
+}
+
+
+@pytest.mark.parametrize("files", [SDS_CLASSIC, SDS_2_1], ids=["classic", "2.1"])
+def test_school_data_sync(export, files):
+    settings = yaml.safe_load(propose(str(export.write(**files).path)))
+    assert settings["preset"] == "sds"
+    assert export.rows("enrollments", "student_id", "course_id", "term_id", **settings) == [
+        ("01", "bio", "F")
+    ]
+    assert export.rows("students", "student_id", **settings) == [("01",)]
+    assert export.rows("courses", "title", **settings) == [("Biology",)]
+    assert export.rows("offerings", "term_id", **settings) == [("F",), ("S",)]
+    assert export.rows("terms", "start_date", **settings) == [(date(2025, 8, 25),), (date(2026, 1, 13),)]
+    assert export.rows("course_instructors", "instructor_id", **settings) == [("t",)]
+
+
+def test_school_data_sync_without_courses_says_what_to_export(export):
+    export.write(**SDS_CLASSIC | {"Section": "SIS ID,Section Name\nk1,Bio 1\n"})
+    assert "Export it with Course SIS ID" in propose(str(export.path))

@@ -1,37 +1,39 @@
-"""Ready mappings for standard exports. A table's own settings are laid over them."""
+"""Ready mappings for standard exports and student systems. A table's own settings are laid over them."""
 
 from pipeline.sources.config import TableMapping
 from pipeline.sources.findings import Finding
-from pipeline.sources.presets.canvas import canvas
-from pipeline.sources.presets.oneroster import oneroster
+from pipeline.sources.presets import canvas, oneroster, sds
 from pipeline.sources.readers.opening import Sources
 
-_MERGED = {"columns", "values", "lookups", "where_not"}
+# In the order in which they are recognised. School Data Sync 2.1 would pass for OneRoster.
+_PRESETS = {"sds": sds, "oneroster": oneroster, "canvas": canvas}
+_ADDED_TO = {"columns", "lookups", "where_not"}
 
 
 def mappings(sources: Sources, findings: list[Finding]) -> dict[str, TableMapping]:
+    """The mapping of each table that the preset or the settings name."""
     config = sources.config
     if config.preset is None:
         return dict(config.tables)
-    preset = oneroster(sources, findings) if config.preset == "oneroster" else canvas(sources)
+    preset = _PRESETS[config.preset].tables(sources, findings)
     tables = {name: TableMapping.model_validate(mapping) for name, mapping in preset.items()}
     for name, own in config.tables.items():
-        if name not in tables or own.source or own.query or own.rows is not None:
-            tables[name] = own
-            continue
-        changes = {setting: getattr(own, setting) for setting in own.model_fields_set}
-        for setting in changes.keys() & _MERGED:
-            changes[setting] = getattr(tables[name], setting) | changes[setting]
-        tables[name] = tables[name].model_copy(update=changes)
+        has_own_origin = own.source or own.query or own.rows is not None
+        tables[name] = own if has_own_origin or name not in tables else _overlaid(tables[name], own)
     return tables
 
 
+def _overlaid(preset: TableMapping, own: TableMapping) -> TableMapping:
+    changes = {setting: getattr(own, setting) for setting in own.model_fields_set}
+    for setting in changes.keys() & _ADDED_TO:
+        changes[setting] = getattr(preset, setting) | changes[setting]
+    changes["values"] = {
+        column: preset.values.get(column, {}) | own.values.get(column, {})
+        for column in {*preset.values, *own.values}
+    }
+    return preset.model_copy(update=changes)
+
+
 def recognise(sources: Sources) -> str | None:
-    if not sources.open().has("enrollments"):
-        return None
-    columns = sources.peek(
-        "enrollments", "classSourcedId", "userSourcedId", "user_id", "role", "role_id"
-    ).keys()
-    if {"classSourcedId", "userSourcedId"} <= columns:
-        return "oneroster"
-    return "canvas" if "user_id" in columns and columns & {"role", "role_id"} else None
+    """The preset that fits the source, if any does."""
+    return next((name for name, preset in _PRESETS.items() if preset.fits(sources)), None)
