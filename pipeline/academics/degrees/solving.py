@@ -1,7 +1,5 @@
 """Solving an integer program: by the compiled search, and by HiGHS where that gives up."""
 
-import ctypes
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -41,8 +39,6 @@ def solve_with_highs(program: Program, **options: float) -> tuple[int, np.ndarra
             constraints=LinearConstraint(matrix, ub=rows.limit),
             options=options | {"presolve": presolve},
         )
-        # It may print a line despite its options. That must not come after a command's closing JSON.
-        ctypes.CDLL(None).fflush(None)
         if result.x is None:
             proved_infeasible = result.status == 2
             return (INFEASIBLE if proved_infeasible else UNKNOWN), program.lower
