@@ -11,7 +11,7 @@ from pipeline.academics.grades import Grades
 from pipeline.config import Config
 from pipeline.data.schema import INPUTS, LAYOUTS
 from pipeline.errors import suggest
-from pipeline.sources.preset_config import OneRoster, Preset
+from pipeline.sources.preset_config import Banner, OneRoster, PeopleSoft, Preset
 
 
 def _as_cell(value: Any) -> Any:
@@ -172,7 +172,11 @@ class Extraction(Config):
     source: str | None = None
     """A folder, zip, workbook, object-storage URL or SQLAlchemy URL that holds the input tables."""
     preset: Preset | None = None
-    """A ready mapping: oneroster, canvas or sds (School Data Sync)."""
+    """A ready mapping: banner, peoplesoft, canvas, oneroster or sds (School Data Sync)."""
+    banner: Banner = Field(default_factory=Banner)
+    """The local codes of a Banner database."""
+    peoplesoft: PeopleSoft = Field(default_factory=PeopleSoft)
+    """The local codes of a PeopleSoft database."""
     oneroster: OneRoster = Field(default_factory=OneRoster)
     """How a OneRoster export is read."""
     tables: dict[str, TableMapping] = Field(default_factory=dict)

@@ -2,11 +2,11 @@
 
 from pipeline.sources.config import TableMapping
 from pipeline.sources.findings import Finding
-from pipeline.sources.presets import canvas, oneroster, sds
+from pipeline.sources.presets import banner, canvas, oneroster, peoplesoft, sds
 from pipeline.sources.readers.opening import Sources
 
 # In the order in which they are recognised. School Data Sync 2.1 would pass for OneRoster.
-_PRESETS = {"sds": sds, "oneroster": oneroster, "canvas": canvas}
+_PRESETS = {"banner": banner, "peoplesoft": peoplesoft, "sds": sds, "oneroster": oneroster, "canvas": canvas}
 _ADDED_TO = {"columns", "lookups", "where_not"}
 
 
@@ -18,9 +18,15 @@ def mappings(sources: Sources, findings: list[Finding]) -> dict[str, TableMappin
     preset = _PRESETS[config.preset].tables(sources, findings)
     tables = {name: TableMapping.model_validate(mapping) for name, mapping in preset.items()}
     for name, own in config.tables.items():
-        has_own_origin = own.source or own.query or own.rows is not None
-        tables[name] = own if has_own_origin or name not in tables else _overlaid(tables[name], own)
+        stands_alone = name not in tables or _has_another_origin(own, tables[name])
+        tables[name] = own if stands_alone else _overlaid(tables[name], own)
     return tables
+
+
+def _has_another_origin(own: TableMapping, preset: TableMapping) -> bool:
+    """A `table` may rename one of an export's files, but it replaces what a preset makes itself."""
+    is_made = preset.query or preset.rows is not None
+    return bool(own.source or own.query or own.rows is not None or (own.table and is_made))
 
 
 def _overlaid(preset: TableMapping, own: TableMapping) -> TableMapping:
