@@ -3,6 +3,7 @@
 from datetime import date
 
 from tests.checker.lists import list_faults
+from tests.checker.night import night_faults
 from tests.checker.reasons import Reasons
 from tests.checker.rows import read_sqlite, rows_of
 from tests.checker.source import CATALOGUES, INTERACTIONS, Source
@@ -21,6 +22,10 @@ class Checker(Source):
     def reason_faults(self, published, target):
         """The rows whose reason is untrue, or is not the one that comes first."""
         return Reasons(self).faults(published, target)
+
+    def night_faults(self, tables, top_n):
+        """Pairs of a student, or None, and a fault, in all of a run's tables."""
+        return night_faults(self, tables, top_n)
 
 
 def demo_checker(demo_night):

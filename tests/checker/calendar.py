@@ -49,11 +49,10 @@ class Calendar:
 
     def next_main_start(self, term):
         later = [self.starts[other] for other in self.main if self.starts[other] > self.starts[term]]
-        return min(later, default=None)
+        return min([*later, self.starts[term] + YEAR])
 
     def last_day(self, term):
-        following = self.next_main_start(term) or self.starts[term] + YEAR
-        return self.terms[term].get("end_date") or following - DAY
+        return self.terms[term].get("end_date") or self.next_main_start(term) - DAY
 
     def target(self):
         """None if registration has closed for every main term."""

@@ -1,12 +1,14 @@
 """Which courses one student may take, rule by rule."""
 
 from collections import defaultdict
+from datetime import date
 from functools import cached_property
 
 from tests.checker.grades import meets
-from tests.checker.record import UNSUCCESSFUL
+from tests.checker.record import UNSUCCESSFUL, Attempt
 
-UNDER_WAY = ("pending", "alongside", "later")
+AWAITED = ("pending", "earlier")  # The grade comes before the target term.
+UNDER_WAY = (*AWAITED, "alongside", "later")
 
 
 class CourseRules:
@@ -59,6 +61,13 @@ class Applicant:
             for course in rules.counts_as[attempt.item]:
                 self.counting_as[course].append(attempt)
 
+    def having_passed(self, courses):
+        """The same student a term later, having passed these courses and all that were under way."""
+        passed = {attempt.item for attempt in self.attempts if attempt.outcome in UNDER_WAY} | courses
+        attempts = [attempt for attempt in self.attempts if attempt.outcome not in UNDER_WAY]
+        attempts += [Attempt(course, "passed", None, None, date.max) for course in passed]
+        return Applicant(self.rules, self.about, self.majors, attempts, self.scores, self.overrides)
+
     def has(self, course, *outcomes):
         """Whether the course, or one that counts as it, stands so in the record."""
         return any(attempt.outcome in outcomes for attempt in self.counting_as[course])
@@ -67,7 +76,7 @@ class Applicant:
     def credits(self):
         earned = defaultdict(dict)
         for attempt in self.attempts:
-            if attempt.outcome in ("passed", "pending"):
+            if attempt.has_credits:
                 hours = self.rules.courses[attempt.item].get("hours") or 0
                 own = hours if attempt.credits is None else attempt.credits
                 earned[attempt.item][attempt.start] = max(own, earned[attempt.item].get(attempt.start, 0))
@@ -100,7 +109,9 @@ class Applicant:
         """The rule that bars the course, leaving aside prerequisites and attempts at it; or None."""
         if course in self.overrides["deny"]:
             return "dismissed"
-        if any(self.has(other, "passed", "waitlisted", *UNDER_WAY) for other in self.rules.barred_by[course]):
+        rivals = [attempt for other in self.rules.barred_by[course] for attempt in self.counting_as[other]]
+        # A course that counts as its own antirequisite does not bar its own retake.
+        if any(attempt.item != course and attempt.outcome not in UNSUCCESSFUL for attempt in rivals):
             return "antirequisite"
         if course not in self.overrides["allow"] and self.is_restricted(course):
             return "restricted"
@@ -126,7 +137,7 @@ class Applicant:
 
         def will_do(option):
             required = option.get("required_course_id")
-            if self.is_met(option) or (hopeful and self.has(required, "pending")):
+            if self.is_met(option) or (hopeful and self.has(required, *AWAITED)):
                 return True
             return option.get("concurrent") and any(required in self.rules.counts_as[c] for c in alongside)
 
@@ -144,15 +155,15 @@ class Applicant:
     def retakes(self, unblocked):
         """Passed courses whose mark is too low for one of the `unblocked` courses that follow."""
         found = set()
-        for follower in unblocked - self.overrides["allow"]:
+        for follower in unblocked - self.overrides["allow"] - self.steps_back():
             if self.has(follower, "passed", "waitlisted", *UNDER_WAY) or self.standing_bar(follower):
                 continue
             for group in self.rules.groups_of(follower):
                 options = [option.get("required_course_id") for option in group]
                 if any(map(self.is_met, group)) or any(self.has(course, *UNDER_WAY) for course in options):
                     continue
-                found |= {course for course in options if self.has(course, "passed")}
-        found = {twin for course in found for twin in self.rules.twins[course]}
+                attempts = [attempt for course in options for attempt in self.counting_as[course]]
+                found |= {attempt.item for attempt in attempts if attempt.outcome == "passed"}
         return {
             course for course in found if not self.has(course, "waitlisted") and not self.has_moved_on(course)
         }
@@ -160,9 +171,8 @@ class Applicant:
     def has_moved_on(self, course):
         return any(
             option.get("required_course_id") in self.rules.twins[course] and not option.get("concurrent")
-            for attempt in self.attempts
-            if attempt.outcome == "passed"
-            for group in self.rules.groups_of(attempt.item)
+            for passed in self.with_twins("passed")
+            for group in self.rules.groups_of(passed)
             for option in group
         )
 
@@ -175,17 +185,21 @@ class Applicant:
                 options = {option.get("required_course_id") for option in group} - {None}
                 if any(option.get("concurrent") for option in group):
                     continue
-                if any(self.has(course, "passed", *UNDER_WAY) for course in options):
+                if any(self.has(course, "passed", "waitlisted", *UNDER_WAY) for course in options):
                     continue
                 twins = {twin for course in options for twin in self.rules.twins.get(course, ())}
                 waiting += twins - skipped
                 skipped |= twins
         return skipped
 
+    def with_twins(self, *outcomes):
+        """The courses that stand so in the record, under each of their cross-listings."""
+        courses = [attempt.item for attempt in self.attempts if attempt.outcome in outcomes]
+        return {twin for course in courses for twin in self.rules.twins[course]}
+
     def steps_back(self):
-        passed = {attempt.item for attempt in self.attempts if attempt.outcome == "passed"}
-        pending = {attempt.item for attempt in self.attempts if attempt.outcome == "pending"}
-        barred = self.skipped_before(passed)
+        pending = self.with_twins(*AWAITED)
+        barred = self.skipped_before(self.with_twins("passed"))
         barred |= {course for course in self.skipped_before(pending) if not self.has(course, *UNSUCCESSFUL)}
         return barred - self.overrides["allow"] - self.overrides["pin"]
 
@@ -216,7 +230,7 @@ class Applicant:
         is_needed = False
         for group in self.unmet_groups(course):
             found |= self.taken_alongside(group, eligible)
-            is_needed |= not any(self.has(option.get("required_course_id"), "pending") for option in group)
+            is_needed |= not any(self.has(option.get("required_course_id"), *AWAITED) for option in group)
         return found, is_needed
 
     def awaited(self, course, eligible):
@@ -228,7 +242,7 @@ class Applicant:
             for group in self.unmet_groups(waiting.pop()):
                 for option in group:
                     attempts = self.counting_as[option.get("required_course_id")]
-                    found |= {attempt.item for attempt in attempts if attempt.outcome == "pending"}
+                    found |= {attempt.item for attempt in attempts if attempt.outcome in AWAITED}
                 companions = self.taken_alongside(group, eligible) - seen
                 seen |= companions
                 waiting += companions

@@ -50,7 +50,7 @@ class Degrees:
         return bool(lines) and not any(line.get("exclude") for line in lines)
 
     def is_complete(self, major, catalog_year, passes, waived):
-        """`passes` gives a `Pass` for each course, and `waived` holds the IDs of rules."""
+        """`passes` has a `Pass` under any key for each course, and `waived` holds the IDs of rules."""
         audit = Audit(self, passes, waived)
         rules = self.top_rules(major, catalog_year)
         # A quick refusal spares the search.
@@ -110,7 +110,8 @@ class Audit:
         listed = {line["course_id"] for line in lines if line.get("course_id") and not line.get("exclude")}
         for chosen in subsets(self.own_courses(rule, free, minimums, shares)):
             # Two courses that stand for the same listed one count once.
-            distinct = {min(self.passes[course].counts_as & listed, default=course) for course in chosen}
+            passes = [self.passes[course] for course in chosen]
+            distinct = {min(each.counts_as & listed, default=each.course) for each in passes}
             if len(distinct) >= (rule.get("need") or len(listed)):
                 yield frozenset() if shares else chosen, chosen
 

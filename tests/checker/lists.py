@@ -13,12 +13,11 @@ def list_faults(source, published, target, top_n):
     return faults
 
 
-def excludes(source, target, one, other):
-    """Whether two items may not share a list: twins, or a course and its antirequisite."""
+def is_same(source, target, one, other):
+    """Whether two items are one and the same, or cross-listed twins."""
     if target != "course":
         return one == other
-    rules = source.rules
-    return other in rules.twins[one] or other in rules.barred_by[one] or one in rules.barred_by[other]
+    return other in source.rules.twins[one]
 
 
 def faults_of_list(source, student, rows, target, top_n):
@@ -35,12 +34,10 @@ def faults_of_list(source, student, rows, target, top_n):
     if order != sorted(order):
         yield "is not in order of score and ID"
     for place, item in enumerate(items):
-        if any(excludes(source, target, item, earlier) for earlier in items[:place]):
+        if any(is_same(source, target, item, earlier) for earlier in items[:place]):
             yield f"{item} overlaps an earlier row of {items}"
 
-    left_out = {
-        item for item in eligible if not any(excludes(source, target, item, other) for other in items)
-    }
+    left_out = {item for item in eligible if not any(is_same(source, target, item, other) for other in items)}
     if left_out and len(rows) < top_n:
         yield f"has only {items}, without {sorted(left_out)}"
     pins = source.overridden(student, "pin", target)

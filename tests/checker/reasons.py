@@ -49,7 +49,9 @@ class Reasons:
 
         declared = self.source.declared(student) if target == "course" else {}
         required_by = {major for major in declared if item in self.requirements[major]}
-        if code in ("critical", "counts_toward_major"):
+        if code == "critical":
+            return named is None and any(map(self.has_rules, declared))
+        if code == "counts_toward_major":
             is_counted = named in required_by or (named in declared and self.has_rules(named))
             return is_counted and self.is_cited(row, "major")
         if required_by or code in SAID_FIRST:

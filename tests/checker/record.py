@@ -12,9 +12,9 @@ UNSUCCESSFUL = ("failed", "withdrawn", "lapsed")
 
 
 class Attempt(NamedTuple):
-    """The outcome is passed, pending, alongside, later, waitlisted, or one of UNSUCCESSFUL.
+    """The outcome is passed, pending, waitlisted, one of UNSUCCESSFUL, or a booking.
 
-    A booking is pending if it is for a term before the target term, alongside if for that term, else later.
+    A booking is earlier than the target term, alongside it, or later.
     """
 
     item: str
@@ -22,7 +22,7 @@ class Attempt(NamedTuple):
     mark: float | None
     credits: float | None
     start: date
-    has_begun: bool
+    has_credits: bool = True  # Whether they are earned or in progress.
 
 
 class RecordReader:
@@ -41,13 +41,14 @@ class RecordReader:
         outcome = self.outcome(row, graded=self.has_grades and target == "course")
         if outcome is None:
             return None
-        if outcome == "pending" and row.get("term_id"):
+        has_credits = outcome in ("passed", "pending")
+        if outcome == "pending" and row.get("term_id") and self.booked(row["term_id"]) != "earlier":
             # Work in the target term itself comes no earlier than what is listed for that term.
             outcome = self.booked(row["term_id"])
         day = row.get("enrolled_at") or row.get("joined_at")
         start = self.calendar.starts.get(row.get("term_id")) or day or date.min
         mark = mark_of(row.get("grade")) if outcome == "passed" else None
-        return Attempt(row[f"{target}_id"], outcome, mark, row.get("credits"), start, start <= self.as_of)
+        return Attempt(row[f"{target}_id"], outcome, mark, row.get("credits"), start, has_credits)
 
     def outcome(self, row, graded):
         status = row.get("status")
@@ -91,11 +92,7 @@ class RecordReader:
             return "passed" if grade == "pass" else "failed"
         if grade == "pending" or status in ENROLLED:
             return self.lapsed() if long_over else "pending"
-        if (
-            status is None
-            and term
-            and (running or (self.calendar.next_main_start(term) or date.min) > self.as_of)
-        ):
+        if status is None and term and (running or self.calendar.next_main_start(term) > self.as_of):
             return "pending"
         return "passed"
 
@@ -104,7 +101,7 @@ class RecordReader:
         target_start = self.calendar.starts.get(self.term, date.max)
         if start == target_start:
             return "alongside"
-        return "pending" if start < target_start else "later"
+        return "earlier" if start < target_start else "later"
 
     def lapsed(self):
         return "passed" if self.never_finishes else "lapsed"

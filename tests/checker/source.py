@@ -20,6 +20,7 @@ LONG_ABSENCE = timedelta(days=730)
 
 
 class Pass(NamedTuple):
+    course: str
     mark: float | None
     credits: float
     counts_as: set
@@ -79,7 +80,7 @@ class Source:
             )
             if day and row.get("status") != "transferred":
                 last_seen[row["student_id"]] = max(day, last_seen.get(row["student_id"], day))
-        latest = min(max(last_seen.values(), default=self.as_of), self.as_of)
+        latest = min(max(last_seen.values(), default=self.as_of), self.term_start)
         owed = set()
         for student, about in self.students.items():
             is_recent = latest - last_seen.get(student, latest) <= LONG_ABSENCE
@@ -166,7 +167,10 @@ class Source:
         passes = {}
         for attempt in sorted(attempts, key=lambda attempt: attempt.mark or float("inf")):
             credits = attempt.credits or self.items["course"][attempt.item].get("hours") or 0
-            passes[attempt.item] = Pass(attempt.mark, credits, self.rules.counts_as[attempt.item])
+            # Twins are one course, and only a repeatable course counts more than once.
+            course = min(self.rules.twins[attempt.item])
+            time = attempt.start if self.items["course"][course].get("repeatable") else None
+            passes[course, time] = Pass(course, attempt.mark, credits, self.rules.counts_as[attempt.item])
         return self.degrees.is_complete(
             major, catalog_year, passes, self.overridden(student, "allow", "rule")
         )
