@@ -1,12 +1,13 @@
 """Each student's courses, sections and grades, simulated term by term up to and including the coming one."""
 
+from dataclasses import fields
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from pipeline.demo.calendar import STUDY_TERMS, Term
-from pipeline.demo.curriculum import NONE, Curriculum
+from pipeline.demo.curriculum import NONE, Course, Curriculum
 from pipeline.demo.degrees import degree_paths
 from pipeline.demo.names import GRADUATE
 from pipeline.demo.people import People
@@ -47,9 +48,9 @@ class Campus(NamedTuple):
 
 def study(people: People, curriculum: Curriculum, timetable: Timetable, terms: list[Term]) -> np.ndarray:
     """Records of ATTEMPT, in order of student and term. They include grades that are not yet given."""
-    fields = list(vars(curriculum.courses[0]))
-    columns = [np.array([getattr(course, name) for course in curriculum.courses]) for name in fields]
-    courses = np.rec.fromarrays(columns, names=fields)
+    names = [field.name for field in fields(Course)]
+    columns = {name: np.array([getattr(course, name) for course in curriculum.courses]) for name in names}
+    courses = _records(columns)
     campus = Campus(
         courses=courses,
         timetable=timetable,
@@ -58,12 +59,17 @@ def study(people: People, curriculum: Curriculum, timetable: Timetable, terms: l
         term_number=np.array([term.number for term in terms]),
         is_summer=np.array([term.minor for term in terms]),
     )
-    students = np.rec.fromarrays(list(people), names=People._fields)
+    students = _records(people._asdict())
     attempts = np.empty(len(students) * MOST_A_STUDENT, ATTEMPT)
     count = 0
     for position in range(len(students)):
         count += _study(students, position, campus, attempts[count:])
     return attempts[:count]
+
+
+def _records(columns: dict[str, np.ndarray]) -> np.ndarray:
+    layout = [(name, column.dtype) for name, column in columns.items()]
+    return np.rec.fromarrays(list(columns.values()), dtype=layout)
 
 
 @njit(cache=True)
@@ -169,7 +175,7 @@ def _wishes(
     student: Record, step: int, credits: int, best: np.ndarray, recent: np.ndarray, term: int, campus: Campus
 ) -> list[int]:
     """Courses to try, in order: the next ones on the way to a degree, and then whatever appeals."""
-    wishes = []
+    wishes: list[int] = []
     is_graduate = student.career == GRADUATE
     # Students grow more dutiful as graduation nears.
     for degree, most in ((student.major, 2 + step // 3), (student.second_degree, step // 3)):
@@ -208,7 +214,7 @@ def _feels_ready(course: Record, step: int) -> bool:
 def _book(course: int, attempts: np.ndarray, count: int, term: int, campus: Campus) -> bool:
     """Write the course after the term's first `count` attempts, if sections can be found that fit them."""
     for earlier in attempts[:count]:
-        if overlap(campus.courses, course, np.int64(earlier.course)):
+        if overlap(campus.courses, course, earlier.course):
             return False
     timetable = campus.timetable
     attempt = attempts[count]

@@ -62,7 +62,7 @@ def wish(
     if motive in (SEQUEL, INSTRUCTOR):
         if len(recent) == 0:
             return NONE
-        last = np.int64(recent[np.random.randint(len(recent))].course)
+        last = int(recent[np.random.randint(len(recent))].course)
         if motive == INSTRUCTOR:
             return _pick(pools.by_instructor, courses[last].instructor)
         once_more = best[last] < PASSED or courses[last].repeatable
