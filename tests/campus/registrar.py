@@ -1,8 +1,9 @@
-"""The true records of a tiny university as its days go by, and the ways in which an export can spoil them."""
+"""The true records of a tiny university as its days go by."""
 
 import os
 import shutil
 from datetime import date, datetime, time
+from random import Random
 
 from pipeline.demo import generate
 from tests.checker import Checker, rows_of
@@ -23,9 +24,9 @@ def key_of(enrollment):
 class Registrar:
     """The demo university, with the small changes of every day laid over it."""
 
-    def __init__(self, seed, luck):
+    def __init__(self, seed):
         self.seed = seed
-        self.luck = luck
+        self.luck = Random(seed)
         self.added = {}
         self.dropped = set()
         self.corrected = {}
@@ -98,67 +99,3 @@ def export(rows, folder, day):
     written = datetime.combine(day, time(1)).timestamp()
     for file in folder.iterdir():
         os.utime(file, (written, written))
-
-
-def lose_a_term(rows, luck):
-    recent = [row["term_id"] for row in rows["terms"][-7:-1] if not row["minor"]]
-    term = luck.choice(recent)
-    return {"enrollments": [row for row in rows["enrollments"] if row["term_id"] != term]}
-
-
-def cut_a_file_short(rows, luck):
-    name = luck.choice(["enrollments", "students", "prerequisites", "restrictions", "offerings"])
-    return {name: rows[name][: int(len(rows[name]) * luck.uniform(0.4, 0.7))]}
-
-
-def lose_rows_here_and_there(rows, luck):
-    return {"enrollments": [row for row in rows["enrollments"] if luck.random() > 0.05]}
-
-
-def blank_a_column(rows, luck):
-    name, column = luck.choice(
-        [
-            *(("students", column) for column in ("opt_out", "active", "graduates_on", "major_id", "campus")),
-            *(("enrollments", column) for column in ("grade", "status", "term_id")),
-            *(("prerequisites", column) for column in ("min_grade", "group", "concurrent")),
-            ("offerings", "seats_left"),
-            ("overrides", "until"),
-            ("equivalences", "one_way"),
-        ]
-    )
-    return {name: [row | {column: None} for row in rows[name]]}
-
-
-def lose_a_table(rows, luck):
-    names = ["students", "terms", "offerings", "prerequisites", "restrictions", "antirequisites"]
-    return {luck.choice([*names, "equivalences", "overrides", "declarations", "test_scores"]): None}
-
-
-def shuffle_ids(rows, luck):
-    """As when one column of a spreadsheet is sorted without the others."""
-    name = luck.choice(["enrollments", "students"])
-    ids = sorted({row["student_id"] for row in rows[name]})
-    swapped = dict(zip(ids, luck.sample(ids, len(ids)), strict=True))
-    return {name: [row | {"student_id": swapped[row["student_id"]]} for row in rows[name]]}
-
-
-def load_twice(rows, luck):
-    name = luck.choice(["enrollments", "offerings", "students"])
-    return {name: rows[name] * 2}
-
-
-DAMAGES = [
-    lose_a_term,
-    cut_a_file_short,
-    lose_rows_here_and_there,
-    blank_a_column,
-    lose_a_table,
-    shuffle_ids,
-    load_twice,
-]
-
-
-def damaged(rows, damage, luck):
-    """The rows as a faulty export would have them, and the tables that it spoiled."""
-    spoiled = damage(rows, luck)
-    return {name: part for name, part in (rows | spoiled).items() if part is not None}, list(spoiled)

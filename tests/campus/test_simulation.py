@@ -12,9 +12,10 @@ from random import Random
 
 import pytest
 
+from tests.campus.damages import DAMAGES, damaged
 from tests.campus.destinations import current_run_id, files_that_name, read_database, read_run
 from tests.campus.kills import killed_command
-from tests.campus.registrar import DAMAGES, Registrar, damaged, export
+from tests.campus.registrar import Registrar, export
 from tests.checker import Checker
 from tests.commands import outcome_of
 from tests.tiny import CHEAP
@@ -36,7 +37,7 @@ DAYS = [first + timedelta(days=night) for first, nights in SPELLS.items() for ni
 class Simulation:
     def __init__(self, root, seed):
         self.luck = Random(seed)
-        self.registrar = Registrar(seed, self.luck)
+        self.registrar = Registrar(seed)
         self.root = root
         self.work = root / "work"
         self.bucket = root / "bucket"
@@ -63,7 +64,6 @@ class Simulation:
         self.damaged_files = set()
         self.judged = set()
         self.happened = Counter()
-        self.to_damage = []
 
     def arguments(self, name, *more):
         night = ["--as-of", self.day] if name in ("run", "refresh") else []
@@ -125,14 +125,16 @@ class Simulation:
 
     # The faults.
 
-    def damage_the_export(self):
-        self.to_damage = self.to_damage or self.luck.sample(DAMAGES, len(DAMAGES))
-        damage = self.to_damage.pop()
-        rows, spoiled = damaged(self.rows, damage, self.luck)
-        print(f"  {damage.__name__}: {spoiled}")
-        export(rows, self.root / "export", self.day)
-        self.command("run" if self.must_train else self.luck.choice(["run", "refresh"]), allowed=(0, 2))
+    def damage_the_export(self, damage=None):
+        """The night stops, or the damage does no harm."""
+        damage = damage or self.luck.choice(DAMAGES)
+        print(" ", damage[0].__name__, *damage[1:])
+        export(damaged(self.rows, damage, self.luck), self.root / "export", self.day)
+        status = self.command(
+            "run" if self.must_train else self.luck.choice(["run", "refresh"]), allowed=(0, 2)
+        )
         export(self.rows, self.root / "export", self.day)
+        return status
 
     def damage_stored_files(self):
         files = sorted(file for file in (self.work / "store").rglob("*") if file.is_file())
@@ -237,7 +239,7 @@ class Simulation:
 
 
 FAULTS = {
-    Simulation.damage_the_export: 14,
+    Simulation.damage_the_export: 10,
     Simulation.damage_stored_files: 3,
     Simulation.lose_the_store: 1,
     Simulation.damage_an_old_run: 2,
@@ -270,3 +272,13 @@ def test_forty_nights_publish_no_wrong_or_private_row(tmp_path):
     assert (
         simulation.happened["killed"] and simulation.happened["rollback", 0] and simulation.happened["run", 2]
     )
+
+
+@pytest.mark.ops
+def test_every_kind_of_damaged_export_is_refused_or_harmless(tmp_path):
+    simulation = Simulation(tmp_path, seed=0)
+    simulation.begin(date(2025, 3, 3))
+    simulation.ordinary_night()
+    for damage in DAMAGES:
+        if simulation.damage_the_export(damage) == 0:
+            simulation.ordinary_night()
