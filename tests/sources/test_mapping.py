@@ -91,6 +91,16 @@ def test_only_an_unfinished_attempt_keeps_each_of_its_sections(export):
     ]
 
 
+def test_a_lab_without_credits_leaves_its_lecture_the_hours_of_the_course(export):
+    export.write(
+        enrollments="student_id,course_id,term_id,grade,section_id,credits\n"
+        "s,c,T,,lab,0\ns,c,T,B,lecture,\n"
+        "t,c,T,,lab,\nt,c,T,B,lecture,4\n"
+        "u,c,T,B,lecture,0\n"
+    )
+    assert export.rows("enrollments", "student_id", "credits") == [("s", None), ("t", 4), ("u", 0)]
+
+
 def test_a_pattern_that_backtracks_is_stopped(export, monkeypatch):
     monkeypatch.setattr("pipeline.sources.mapping.scope.PATTERN_SECONDS", 0.05)
     export.write(enrollments=TWO + "s," + "a" * 60 + "!\n")

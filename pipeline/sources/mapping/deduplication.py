@@ -137,7 +137,10 @@ def _attempts(frame: Frame, groups: _Groups, grades: Grades) -> Frame:
         # Exports put a course's credits on its lecture alone, or on every section, so they are not added up.
         as_good = stayed == groups.to_rows(stayed[best])
         most = groups.highest(np.where(as_good, frame.codes("credits"), -1))
-        attempts.columns["credits"] = Coded(most, frame.columns["credits"].values)
+        credits = Coded(most, frame.columns["credits"].values)
+        # A blank stands for the course's own hours, which are more than a lab's 0.
+        has_blank = groups.highest(as_good & ~frame.filled("credits"))
+        attempts.columns["credits"] = credits.emptied(has_blank & credits.among(pa.array([0.0])))
 
     if "section_id" not in frame.columns:
         return attempts
