@@ -26,18 +26,22 @@ GOVERNING = {
         "campus",
         "graduates_on",
         "catalog_year",
+        "load",
     ),
+    "declarations": ("catalog_year",),
     "enrollments": ("term_id", "enrolled_at", "sequence", "status", "grade"),
-    "courses": ("active", "repeatable", "hours"),
+    "courses": ("active", "repeatable", "hours", "subject", "number"),
     "activities": ("active",),
     "majors": ("active",),
     "terms": ("end_date", "registration_ends", "minor"),
-    "offerings": ("seats_left", "component", "days", "start_time"),
+    "offerings": ("seats_left", "section_id", "component", "days", "start_time", "end_time"),
     "prerequisites": ("group", "min_grade", "concurrent", "test_id"),
     "equivalences": ("one_way",),
     "restrictions": ("exclude",),
+    "degree_rules": ("parent_rule_id", "unit", "need", "at_most", "min_grade", "shares", "catalog_year"),
+    "rule_courses": ("course_id", "subject", "number_from", "number_to", "tag", "exclude"),
 }
-"""The columns whose loss would change who gets a list, or what they may take."""
+"""The columns whose loss would change who gets a list, what they may take, or what their degree needs."""
 
 
 @dataclass(frozen=True)

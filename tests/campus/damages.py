@@ -48,10 +48,9 @@ RULES = ["prerequisites", "restrictions", "antirequisites", "equivalences", "deg
 ABOUT_STUDENTS = ["students", "overrides", "declarations", "test_scores"]
 COLUMNS = {
     "students": ["opt_out", "active", "graduates_on", "major_id", "campus", "load"],
-    "enrollments": ["grade", "status", "term_id", "section_id"],
+    "enrollments": ["grade", "status", "term_id"],
     "prerequisites": ["min_grade", "group", "concurrent"],
     "offerings": ["seats_left", "days"],
-    "overrides": ["until"],
     "equivalences": ["one_way"],
     "degree_rules": ["need", "min_grade", "shares"],
     "courses": ["subject"],
