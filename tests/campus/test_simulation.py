@@ -83,7 +83,7 @@ class Simulation:
     def kill(self, name, *more):
         """Whether the command was cut short."""
         place = self.luck.choice(["journal", "tables", "bucket"] + ["store"] * (name == "run"))
-        step = self.luck.randint(1, 12 if name == "run" else 2)
+        step = self.luck.randint(1, 12) if name == "run" else 1
         was_killed = killed_command(self.arguments(name, *more), place, step)
         print(
             f"  {name} {' '.join(more)}: {'killed' if was_killed else 'ended before'} file {step} of {place}"
