@@ -69,6 +69,7 @@ def test_oneroster(export, tmp_path, changes):
         ({"manifest": "propertyName,value\nfile.enrollments,delta\n"}, "enrollments.csv is a delta"),
         ({"manifest": VERSION_1_2["manifest"]}, "lacks roles.csv"),
         ({"manifest": "propertyName,value\nfile.enrollments,absent\n"}, "enrollments.csv is absent"),
+        ({"academicSessions": "sourcedId,startDate\nW,2025-08-25\n"}, "none of the terms that classes.csv"),
         ({"enrollments": ONEROSTER["enrollments"] + "7,,k9,01,student\n"}, "not in classes"),
     ],
 )

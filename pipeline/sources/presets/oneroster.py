@@ -71,8 +71,8 @@ class Roster:
     def __init__(self, sources: Sources, dialect: Dialect, absent: set[str]) -> None:
         self.sources = sources
         self.dialect = dialect
-        columns = ("sourcedId", "userSourcedId", "status", "enabledUser", "orgSourcedId", "endDate")
-        columns += (dialect.sessions, dialect.subject, dialect.grade)
+        columns = ["sourcedId", "userSourcedId", "status", "enabledUser", "orgSourcedId", "endDate"]
+        columns += [dialect.sessions, dialect.subject, dialect.grade]
         self.has = {name: set() if name in absent else columns_of(sources, name, *columns) for name in FILES}
 
         classes = read_rows(sources, "classes", ["sourcedId", "courseSourcedId"], [dialect.sessions])
@@ -166,6 +166,13 @@ class Roster:
         return draft
 
     def _terms(self) -> Draft:
+        is_unchanged = "terms" not in self.sources.config.tables
+        if is_unchanged and self.sessions.by_id.keys().isdisjoint(self.first_terms.values()):
+            raise BadInput(
+                f"academicSessions.csv has none of the terms that classes.csv names, such as "
+                f'"{min(self.first_terms)}". '
+                "Export them too or, to run without order in time, set tables.terms.skip to true."
+            )
         end = "endDate" if "endDate" in self.has["academicSessions"] else None
         return {
             "table": "academicSessions",

@@ -4,10 +4,8 @@ from collections.abc import Mapping, Set
 
 # Each is said unless the mapping has one of the tables or columns beside it.
 _COSTS = (
-    (
-        ("enrollments.grade", "enrollments.status"),
-        "No grades or statuses: a course that was failed or left counts as passed.",
-    ),
+    (("enrollments.grade",), "No grades: a course that was failed counts as passed."),
+    (("enrollments.grade", "enrollments.status"), "No withdrawals: a course that was left counts as taken."),
     (
         ("terms", "enrollments.enrolled_at", "enrollments.sequence"),
         "No order in time: the models cannot learn which course follows which.",

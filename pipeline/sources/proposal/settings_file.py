@@ -70,7 +70,7 @@ def _by_preset(source: str, preset: str) -> _Mapping:
 
 
 def _columns_given(table: TableMapping) -> set[str]:
-    return {column for column, recipe in table.columns.items() if recipe}
+    return {column for column, recipe in table.columns.items() if recipe} | set(table.values)
 
 
 def _by_names(sources: Sources) -> _Mapping:
@@ -91,6 +91,8 @@ def _by_names(sources: Sources) -> _Mapping:
     mapped = {name: set(table.columns) for name, table in tables.items()}
     if "enrollments" in tables and tables["enrollments"].ordered_by_term:
         mapped["enrollments"].add("sequence")
+    if "enrollments" in tables and tables["enrollments"].filtered_by:
+        mapped["enrollments"].add("status")
     return _Mapping(lines, gaps(mapped))
 
 

@@ -131,15 +131,11 @@ def _find_withdrawals(enrollments: ProposedTable) -> None:
         enrollments.guesses["status"] = {
             plain(word): "withdrawn" if is_yes else '""' for word, is_yes in FLAGS.items()
         }
-    elif day:
+    elif day and not _has_withdrawn_grade(enrollments):
         enrollments.filtered_by = day
         no_date = ["", *(text for text in enrollments.sample.values(day) if text.upper() in NULL_VALUES)]
         remark = "guessed: a row with this date was withdrawn, and is left out"
-        # Where results are given, they say who withdrew, and a date may belong to a course that was failed.
-        if "grade" not in enrollments.columns or not _has_withdrawn_grade(enrollments):
-            enrollments.settings.append(f"where: {{{as_yaml(day)}: {as_yaml(no_date)}}}  # {remark}")
-        else:
-            enrollments.filtered_by = None
+        enrollments.settings.append(f"where: {{{as_yaml(day)}: {as_yaml(no_date)}}}  # {remark}")
 
 
 def _has_withdrawn_grade(enrollments: ProposedTable) -> bool:
@@ -180,7 +176,7 @@ def _find_catalogue(tables: dict[str, ProposedTable], enrollments: ProposedTable
         return
     course = enrollments.columns["course_id"]
     found = match_columns("courses", enrollments.sample.header)
-    described = {column: found[column] for column in ("title", "hours") if column in found}
+    described = {column: titles for column, titles in found.items() if column in ("title", "hours")}
     # A bare "name" beside a student's ID may well be the student's.
     title = described.get("title", [""])[0]
     if "course" not in plain(title) or title in course:
@@ -204,11 +200,12 @@ def grade_lines(grades: list[str]) -> Iterator[str]:
         yield from ("grades:", "  scale:")
         yield from (f"    {as_yaml(grade)}: {_outcome(grade)}  # guessed" for grade in guessed)
     if left:
-        yield "# TODO: give each of these grades a number, or one of pass, fail, withdrawn, pending, audit."
-        yield from () if guessed else ("# grades:", "#   scale:")
-        yield from (
-            f"#     {as_yaml(grade)}:" if not guessed else f"    # {as_yaml(grade)}:" for grade in left
-        )
+        choices = "a number, or one of pass, fail, withdrawn, pending, audit"
+        yield f"# TODO: under grades.scale, say what these mean ({choices}): {listed(left)}"
+    if left and guessed:
+        yield from (f"    # {as_yaml(grade)}:" for grade in left)
+    elif left:
+        yield from ("# grades:", "#   scale:", *(f"#     {as_yaml(grade)}:" for grade in left))
 
 
 def _outcome(grade: str) -> str | None:

@@ -118,8 +118,8 @@ class Catalogue:
         return rules
 
     def _prerequisites(self) -> dict[str, Groups]:
-        columns = ("seqno", "connector", "lparen", "rparen", "tesc_code", "test_score")
-        columns += ("subj_code_preq", "crse_numb_preq", "min_grde", "concurrency_ind")
+        columns = ["seqno", "connector", "lparen", "rparen", "tesc_code", "test_score"]
+        columns += ["subj_code_preq", "crse_numb_preq", "min_grde", "concurrency_ind"]
         lines = self._current("scrrtst", *columns, gives="prerequisites")
         asked = {course: as_groups(_tokens(rows)) for course, rows in lines.items()}
         for course, row in self.courses.items():
