@@ -25,7 +25,7 @@ REPEATS = 5
 
 
 def eligibility(bench: Bench) -> list[Row]:
-    python = release_python()
+    python = str(release_python())
     size = (QUICK_STUDENTS, QUICK_COURSES) if bench.quick else (STUDENTS, COURSES)
     tables = Snapshot.of(generate(*size, SEED, TODAY)).tables
     catalogue = build_catalogue(tables, DEFAULTS.grades, economic_bands=False)

@@ -37,7 +37,7 @@ def against_release(bench: Bench) -> list[Row]:
         words = [command, "--as-of", TODAY + timedelta(day), "--workers", 2]
         our_seconds, peak_gb, _ = ours.command(*words, weigh=True)
         their_seconds, their_gb, _ = theirs.command(*words, weigh=True)
-        notes = {
+        notes: Row = {
             "peak_gb": peak_gb,
             "peer_peak_gb": their_gb,
             "stages": ours.stages() if command == "run" else {},

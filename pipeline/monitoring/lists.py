@@ -12,7 +12,7 @@ from pipeline.ids import positions
 from pipeline.monitoring.summary import Change, ListHealth
 from pipeline.ranking.popularity import SMALLEST_GROUP
 
-IMPERSONAL = pa.array(["popular", "popular_in_program", "available"])
+IMPERSONAL = ("popular", "popular_in_program", "available")
 CURVE_STEPS = 50
 CHURN_STUDENTS = 20_000
 
@@ -39,7 +39,7 @@ class Lists:
         item = positions(table[column], ids)
         items = np.full((len(students), n), -1, np.int32)
         items[student[wanted], place[wanted]] = np.where(item < 0, len(ids), item)[wanted]
-        is_personal = positions(table["reason_code"], IMPERSONAL) < 0
+        is_personal = positions(table["reason_code"], pa.array(IMPERSONAL)) < 0
         personal = np.zeros(len(students), bool)
         personal[student[wanted & is_personal]] = True
         return cls(items, personal, len(ids))

@@ -143,7 +143,7 @@ def audit_keys(
 def _position(courses: np.ndarray, course: int) -> int:
     """The course's first place among sorted courses, or -1."""
     place = np.searchsorted(courses, course)
-    return place if place < len(courses) and courses[place] == course else -1
+    return place if place < len(courses) and courses[place] == course else -1  # type: ignore[return-value]
 
 
 @register_jitable

@@ -97,7 +97,7 @@ def progress(
 ) -> Progress:
     """Where the rules of one curriculum stand under a solution."""
     rules = formulation.rules
-    uses = formulation.uses[counted_uses(tree, formulation, lots, values, np.bool_(False))]
+    uses = formulation.uses[counted_uses(tree, formulation, lots, values, np.bool_(False))]  # type: ignore[arg-type]
     met_now, _, _ = _evaluate(tree, rules, lots, uses, waived, PASSED_COST)
     met_if_passed, have, credits = _evaluate(tree, rules, lots, uses, waived, IN_PROGRESS_COST)
     status = np.empty(len(rules), np.int8)

@@ -96,7 +96,7 @@ def schedule(courses: Shortlist, steps: np.ndarray, chosen: np.ndarray, terms: i
     wanted = np.flatnonzero(chosen)
     if not own_steps[wanted].all():
         return np.empty(0, np.int64)
-    urgent_steps = steps_in_time(courses, own_steps, chosen, np.bool_(True))
+    urgent_steps = steps_in_time(courses, own_steps, chosen, np.bool_(True))  # type: ignore[arg-type]
     deadlines = np.array([_last(own) for own in urgent_steps])
     random = np.ones(1, np.int64)
     for attempt in range(tries):
@@ -279,7 +279,7 @@ def slack_of(
             continue
         steps = courses.steps.copy()
         steps[course] &= ~_up_to(step_of[course])
-        later = schedule(courses, steps, chosen, terms, np.int64(TRIES_TO_SLIP))
+        later = schedule(courses, steps, chosen, terms, np.int64(TRIES_TO_SLIP))  # type: ignore[arg-type]
         if len(later):
             unsettled &= later <= step_of
         elif not reachable_steps(courses, steps, terms)[needed].all():
