@@ -21,15 +21,18 @@ SIZES = [(100, 32, 3), (240, 40, 0), (400, 120, 1), (400, 300, 2)]
 def test_students_take_only_what_registration_allowed(size, registering, studying):
     before = rows_of(generate(*size, registering))
     term = before["terms"][-1]["term_id"]
+    in_term = [row for row in rows_of(generate(*size, studying))["enrollments"] if row["term_id"] == term]
     before["enrollments"] = [row for row in before["enrollments"] if row["term_id"] != term]
+    # Entrants bring their transfer credit with them.
+    before["enrollments"] += [row for row in in_term if row["status"] == "transferred"]
     # The seats are those left on one day, and a student who opts out still obeys the rules.
     before["offerings"] = [row | {"seats_left": None} for row in before["offerings"]]
     before["students"] = [row | {"opt_out": False} for row in before["students"]]
     checker = Checker(before, registering)
 
     taken = defaultdict(set)
-    for row in rows_of(generate(*size, studying))["enrollments"]:
-        if row["term_id"] == term and row["status"] != "transferred":
+    for row in in_term:
+        if row["status"] != "transferred":
             taken[row["student_id"]].add(row["course_id"])
     assert len(taken) > size[0] / 3
     for student, courses in taken.items():
