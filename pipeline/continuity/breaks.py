@@ -90,6 +90,7 @@ def compare(
         *_mass_opt_out(before, opted_out),
         *_departures(leavers, _with_other_zeros(before, now, leavers.gone), earlier, max_shrink),
         *_changed_people(then, today),
+        *_lost_ends(before.overview, now.overview, then, today),
         *_lost_history(changes, earlier),
         *_shrunken_records(then, today, max_shrink),
     ]
@@ -129,6 +130,15 @@ def _lost_columns(before: Overview, now: Overview) -> Iterator[str]:
         gone = set(before.columns.get(table, ())) - set(now.columns.get(table, ()))
         for column in (column for column in columns if column in gone and now.rows.get(table)):
             yield f"{table}: the column {column} has gone or is empty, and it decided who may be shown what."
+
+
+def _lost_ends(before: Overview, now: Overview, then: pa.Table, today: pa.Table) -> Iterator[str]:
+    """`until` also empties when the last override that had one is removed, and that is no fault."""
+    had_ends = "until" in before.columns.get("overrides", ())
+    has_ends = "until" in now.columns.get("overrides", ())
+    more_without_end = today["overrides"].to_numpy().sum() > then["overrides"].to_numpy().sum()
+    if had_ends and not has_ends and more_without_end:
+        yield "overrides: the column until has gone or is empty, so those that had ended would hold again."
 
 
 def _mass_opt_out(before: Baseline, opted_out: pa.Array) -> Iterator[str]:

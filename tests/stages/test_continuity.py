@@ -50,6 +50,7 @@ BREAKS = {
     "a dropped column": (["ALTER TABLE students DROP COLUMN opt_out"], "column opt_out"),
     "a renamed column": (["ALTER TABLE students RENAME COLUMN active TO xyz"], "column active"),
     "a blank column": (["UPDATE offerings SET seats_left = NULL"], "column seats_left"),
+    "no ends": (["UPDATE overrides SET until = NULL"], "column until"),
     "no grades": (["UPDATE enrollments SET grade = NULL"], "column grade"),
     "nobody opts out": (["UPDATE students SET opt_out = 0"], "no longer say so"),
     "everybody opts out": (["UPDATE students SET opt_out = 1 WHERE rowid % 2 = 0"], "opted out in one night"),
@@ -83,6 +84,7 @@ ORDINARY = {
     ),
     "alumni are purged": without_students("SELECT student_id FROM students WHERE NOT active"),
     "one student opts back in": ["UPDATE students SET opt_out = 0 WHERE rowid = 60"],
+    "overrides run out": ["DELETE FROM overrides WHERE until IS NOT NULL"],
     "an override is used up": ["DELETE FROM overrides WHERE rowid = (SELECT min(rowid) FROM overrides)"],
 }
 

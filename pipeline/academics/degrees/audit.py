@@ -64,9 +64,9 @@ class Auditor:
         else:
             impossible_rule = -1
             credits_to_go = credits_to_take(lots, values)
-        standing = progress(self.rules.tree, formulation, lots, values, self.waived(student))
+        so_far = progress(self.rules.tree, formulation, lots, values, self.waived(student))
         met_in_the_end = values[len(lots.course) :][: len(formulation.rules)] > 0
-        return Audit(standing, credits_to_go, impossible_rule, met_in_the_end)
+        return Audit(so_far, credits_to_go, impossible_rule, met_in_the_end)
 
     def credits_to_go(self, students: np.ndarray, curricula: np.ndarray) -> np.ndarray:
         """For pairs of a student and a curriculum, the figure that a whole audit would give, or NaN."""

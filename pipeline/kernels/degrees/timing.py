@@ -226,7 +226,8 @@ def _place(
             partner = -1
             for cell in range(courses.options[group], courses.options[group + 1]):
                 option = courses.option[cell]
-                met |= 0 < step_of[option] <= step - courses.gap[cell]
+                # A filler must not count, since it may be dropped again.
+                met |= chosen[option] and 0 < step_of[option] <= step - courses.gap[cell]
                 if courses.gap[cell] == 0 and chosen[option] and steps[option] >> step & 1:
                     partner = option
             if not met and partner >= 0:

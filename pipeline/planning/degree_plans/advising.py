@@ -27,20 +27,20 @@ def advise(planner: DegreePlanner, batch: StudentBatch, ranked: np.ndarray) -> D
     rows = AdviceRows(planner)
     for start in range(0, len(batch), STUDENTS_AT_ONCE):
         block = batch[start : start + STUDENTS_AT_ONCE]
-        adviser = _Adviser(planner, block)
+        planning = _BatchPlanner(planner, block)
         for student in range(len(block)):
-            degrees = adviser.audit(student)
+            degrees = planning.audit(student)
             if not degrees:
                 continue
-            situation = adviser.situations.of(student, ranked[start + student])
-            plan = adviser.plan(student, situation, degrees)
+            situation = planning.situations.of(student, ranked[start + student])
+            plan = planning.plan(student, situation, degrees)
             audits = {degree.curriculum: degree.audit for degree in degrees if degree.audit}
-            served = adviser.auditor.served_rules(student, audits)
+            served = planning.auditor.served_rules(student, audits)
             rows.add(start + student, degrees, plan, situation.ranked, served)
     return rows.advice(batch.ids)
 
 
-class _Adviser:
+class _BatchPlanner:
     """Works through the students of a batch. A student is a position in it."""
 
     def __init__(self, planner: DegreePlanner, batch: StudentBatch) -> None:
