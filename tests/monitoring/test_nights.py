@@ -27,6 +27,7 @@ pytestmark = pytest.mark.ops
 START = terms_on_record(date(2026, 3, 1))[-1].start
 DAYS = [START + timedelta(days) for days in (-6, -4, 0, 1, 2, 3)]
 DRIFTED = 4
+LEFT_OUT = {"participations", "activities", "degree_rules", "rule_courses", "declarations", "overrides"}
 
 
 def export(folder, number):
@@ -34,7 +35,7 @@ def export(folder, number):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     for name, table in tables.items():
-        if name not in ("participations", "activities"):
+        if name not in LEFT_OUT:
             pq.write_table(table, folder / f"{name}.parquet")
     rows = tables["enrollments"].to_pandas()
     if number == 0:
