@@ -90,7 +90,7 @@ def test_the_verdict_comes_first_and_every_picture_is_drawn(browser, night, demo
     page = opened(browser, demo_night / "report.html", width)
     assert page.get_by_text("No alerts.").bounding_box()["y"] < 300
     comparisons = night.need(Evaluated).results
-    for card, comparison in zip(page.locator("#models .card").all(), comparisons.values(), strict=True):
+    for card, comparison in zip(page.locator("#models div.card").all(), comparisons.values(), strict=True):
         winner = title_of(comparison.verdict.winner, comparison)
         assert winner in page.inner_text("#verdict")
         assert card.locator(".winner td").first.inner_text() == winner

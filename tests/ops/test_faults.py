@@ -107,7 +107,7 @@ def test_sigkill_in_every_stage_and_at_every_step_of_publishing(site):
         assert any(f"/cache/{stage}/" in step for step in struck[stage])
     expected = {
         "extract": ["Extracted"],
-        "evaluate": ["/cache/judgement/", "log-batch"],
+        "evaluate": ["/cache/split_metrics/", "log-batch"],
         "register": ["model-versions/create", "model-versions/set-tag"],
         "tables": ["kill/manifest.json"],
         "publish": ["tables/current", "copy/current", "commit", "alias #1", "alias #2"],
@@ -168,8 +168,7 @@ def test_dropped_database_connections(site, stack):
 
 def test_mlflow_down(site, stack):
     before = site.workspace.publisher.current()
-    for stage in ("extract", "evaluate", "register"):
-        site("stage", stage, "--run-id", "down")
+    site("stage", "extract", "evaluate", "register", "tables", "--run-id", "down")
     stack.processes.stop("mlflow")
     try:
         assert "MLflow at" in site("stage", "publish", "--run-id", "down", status=1).stderr

@@ -78,7 +78,10 @@ def test_a_scheduled_and_a_manual_night_then_bad_input(stack, airflow, secrets, 
         refused = ended(stack, airflow, NIGHTLY, 3)
         extract = airflow.ask(f"dags/{NIGHTLY}/dagRuns/{refused['dag_run_id']}/taskInstances/extract")
         assert (extract["state"], extract["try_number"]) == ("failed", 1)
-        assert "2999-01-01" in command(stack, "status").stdout
+        logs = stack.root / "data/airflow/logs"
+        [log] = logs.glob(f"dag_id={NIGHTLY}/run_id={refused['dag_run_id']}/task_id=extract/*.log")
+        assert "2999-01-01 is in the future" in log.read_text()
+        assert second["run_id"] in command(stack, "status").stdout
         command(stack, "rollback")
     assert seen == {first["run_id"], second["run_id"]}
     assert read_sql(sql)[0]["run_id"] == first["run_id"]

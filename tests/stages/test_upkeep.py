@@ -121,14 +121,14 @@ def test_the_next_run_completes_an_erasure_that_was_cut_short(site, monkeypatch,
 def test_plain_runs_keep_the_disk_bounded_and_rollback_possible(site):
     site.set(publish={"keep_runs": 1}, retention={"cached_runs": 1, "unfinished_days": 0})
     store, sizes = site.workdir / "store", []
-    site.stages("killed", "extract")
+    site.stages("killed", "extract", "prepare")
     (debris := store / "datasets" / f".{'0' * 24}.123").touch()
     (foreign := store / "models" / "someone else's").parent.mkdir()
     foreign.touch()
     for _ in range(4):
         site.new_day()
         site.run()
-        counted = [*store.glob("[dtms]*/*"), *store.glob("cache/judgement/*"), *store.glob("runs/*")]
+        counted = [*store.glob("[dtms]*/*"), *store.glob("cache/split_metrics/*"), *store.glob("runs/*")]
         sizes.append((len(counted), len(site.versions()), len(list(site.workdir.rglob("MLmodel")))))
     assert sizes[-1] == sizes[-2]
     assert sizes[-1][1] == sizes[-1][2] == 2 * len(site.workspace.publisher.runs())
