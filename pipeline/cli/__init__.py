@@ -35,9 +35,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _prepare_process(workdir: Path) -> None:
     # Student data is for the owner and the group, whichever library writes the file.
     os.umask(os.umask(0) | 0o007)
-    if sys.stdout and sys.stdout is sys.__stdout__:
+    stdout = sys.__stdout__
+    if stdout is not None and sys.stdout is stdout:
         # HiGHS prints a line now and then, whatever it is told. Only Python's own output is a result.
-        sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
+        sys.stdout = os.fdopen(os.dup(1), "w", encoding=stdout.encoding, errors=stdout.errors)
         os.dup2(2, 1)
     # The libraries bring millions of long-lived objects, which each collection, and the exit, would walk.
     gc.set_threshold(200_000, 50, 100)
