@@ -56,7 +56,7 @@ def test_bad_input_changes_nothing_and_shows_in_status_and_mlflow(site):
     site.stages(good, "publish")
     listing = nextterm("status", "--workdir", site.workdir, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert good in listing.stdout
-    assert not {"mlflow", "pandas", "dask"} & {line.split()[-1] for line in listing.stderr.splitlines()}
+    assert not {"mlflow", "torch", "dask"} & {line.split()[-1] for line in listing.stderr.splitlines()}
 
 
 @pytest.mark.ops
