@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from pipeline.models.blend.config import Reranking
 from pipeline.models.blend.examples import Examples
-from pipeline.models.blend.learners import boosted_trees, weighted_sum
+from pipeline.models.blend.learners import boosted_trees, standardised_sum, weighted_sum
 from pipeline.models.blend.member import Feature
 from pipeline.models.blend.mixing import Learner, best_member, leads_clearly, scores_of, validated_mix
 from pipeline.models.blend.signals import standardised
@@ -43,6 +43,13 @@ def test_the_weighted_sum_recovers_the_true_weights_but_none_below_zero():
     weights = weighted_sum(drawn(lambda inputs: 1.2 * inputs[0] + 0.6 * inputs[1], 2000)).weights
     assert (weights["good"], weights["half"]) == pytest.approx((1.2, 0.6), abs=0.1)
     assert "bad" not in weighted_sum(drawn(linear, 500)).weights
+
+
+def test_a_feature_that_hardly_varies_cannot_drown_the_others():
+    examples = drawn(lambda inputs: 1.2 * inputs[0] + 0.6 * inputs[1], 500)
+    examples.inputs[examples.names.index("half")] *= 0.002
+    weights = standardised_sum(examples).weights
+    assert weights.get("half", 0) < weights["good"]
 
 
 def test_trees_get_no_say_for_what_they_learned_by_heart():

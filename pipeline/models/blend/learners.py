@@ -9,6 +9,7 @@ from pipeline.models.blend.forest import Forest
 from pipeline.models.blend.reranker import Reranker
 
 PENALTY = 10
+LEAST_STANDARD_SPREAD = 0.25
 
 
 def boosted_trees(examples: Examples, config: Reranking, smallest_leaf: int, seed: int) -> Reranker:
@@ -38,12 +39,18 @@ def boosted_trees(examples: Examples, config: Reranking, smallest_leaf: int, see
     return Reranker(examples.names, Forest.of(lightgbm.train(options, dataset, config.trees)))
 
 
-def weighted_sum(examples: Examples) -> Reranker:
+def weighted_sum(examples: Examples, least_spread: float = 1e-9) -> Reranker:
     """A weight of 0 or more for each feature. It needs little data, and cannot learn any of it by heart."""
-    spreads = np.maximum(examples.inputs.std(axis=1, dtype=np.float64), 1e-9)
+    spreads = np.maximum(examples.inputs.std(axis=1, dtype=np.float64), least_spread)
     weights = softmax_weights(examples, spreads, prior=np.zeros(len(spreads))) / spreads
     used = {name: float(weight) for name, weight in zip(examples.names, weights, strict=True) if weight > 0}
     return Reranker([], None, used)
+
+
+def standardised_sum(examples: Examples) -> Reranker:
+    """Of features in standard deviations. One that hardly varies in the examples is not scaled up to match
+    the others, or it would drown them for the students among whose candidates it does vary."""
+    return weighted_sum(examples, LEAST_STANDARD_SPREAD)
 
 
 def softmax_weights(examples: Examples, units: np.ndarray, prior: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from pipeline.academics.students import StudentBatch
 from pipeline.kernels.topk import top_k
 from pipeline.models.blend.config import Reranking
 from pipeline.models.blend.examples import Examples
-from pipeline.models.blend.learners import boosted_trees, weighted_sum
+from pipeline.models.blend.learners import boosted_trees, standardised_sum, weighted_sum
 from pipeline.models.blend.member import Nomination, Shortlist
 from pipeline.models.blend.mixing import (
     Learner,
@@ -128,12 +128,12 @@ class _KnownItems:
         if examples.hits > MOST_HITS_TO_VALIDATE:
             learners = [
                 Learner(boost, self.raw, prior=0.65),
-                Learner(weighted_sum, self.standard, prior=0.35),
+                Learner(standardised_sum, self.standard, prior=0.35),
             ]
             return fixed_mix(learners, examples)
         learners = [
-            Learner(weighted_sum, [standard_name(name) for name in self.nominations], prior=0.4),
-            Learner(weighted_sum, self.standard, prior=0.4),
+            Learner(standardised_sum, [standard_name(name) for name in self.nominations], prior=0.4),
+            Learner(standardised_sum, self.standard, prior=0.4),
         ]
         if examples.hits >= FEWEST_HITS_FOR_TREES:
             # Trees fit the quirks of a random fold, which validation on that same fold cannot reveal.
