@@ -87,7 +87,19 @@ def test_intervals_cover_four_fifths_of_small_and_of_large_courses(relative_erro
     random = np.random.default_rng(1)
     expected = np.exp(random.uniform(np.log(10), np.log(1000), (2, 3000)))
     past, coming = random.poisson(expected * random.lognormal(0, relative_error, expected.shape))
-    low, high = Spread.fit(expected[0], past, Spread()).interval(expected[1])
+    agreed = np.zeros(3000)
+    low, high = Spread.fit(expected[0], agreed, past, Spread()).interval(expected[1], agreed)
     covered = (low <= coming) & (coming <= high)
     assert covered[expected[1] < 100].mean() == pytest.approx(0.8, abs=0.05)
     assert covered[expected[1] >= 100].mean() == pytest.approx(0.8, abs=0.05)
+
+
+def test_intervals_cover_four_fifths_whether_or_not_the_estimators_agree():
+    random = np.random.default_rng(2)
+    expected = np.full(4000, 200.0)
+    disagreement = np.tile([0.02, 0.3], 2000)
+    past, coming = random.poisson(expected * random.lognormal(0, disagreement, (2, 4000)))
+    low, high = Spread.fit(expected, disagreement, past, Spread()).interval(expected, disagreement)
+    covered = (low <= coming) & (coming <= high)
+    assert covered[::2].mean() == pytest.approx(0.8, abs=0.05)
+    assert covered[1::2].mean() == pytest.approx(0.8, abs=0.05)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.planning.demand.estimators import SHARES, TOTALS, estimate_shares, estimate_totals
-from pipeline.planning.demand.intervals import Spread
+from pipeline.planning.demand.intervals import Spread, disagreement_of
 from pipeline.planning.demand.periods import Periods
 
 BACKTESTS = 4
@@ -25,6 +25,8 @@ class Forecast:
     available: np.ndarray
     new: np.ndarray
     """The courses that have not been open before, which are harder to foresee."""
+    disagreement: np.ndarray
+    """For each course, how far apart the estimators are."""
     spread: Spread
     spread_of_new: Spread
     weights: dict[str, float]
@@ -47,7 +49,9 @@ class Forecast:
         return both * to_come / both[self.available].sum()
 
     def interval(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        low, high = np.where(self.new, self.spread_of_new.interval(expected), self.spread.interval(expected))
+        of_new = self.spread_of_new.interval(expected, self.disagreement)
+        of_known = self.spread.interval(expected, self.disagreement)
+        low, high = np.where(self.new, of_new, of_known)
         return low, high
 
 
@@ -93,12 +97,15 @@ def forecast(periods: Periods) -> Forecast:
     expected = np.concatenate(past_forecasts or nothing)
     actual = np.concatenate([each.actual for each in backtests] or nothing)
     new = np.concatenate([each.new for each in backtests] or nothing).astype(bool)
+    disagreement = np.concatenate([disagreement_of(each.shares) for each in backtests] or nothing)
+    shares = estimate_shares(periods)
     return Forecast(
-        enrolments=weights @ estimate_shares(periods) * estimate_totals(periods)[total],
+        enrolments=weights @ shares * estimate_totals(periods)[total],
         available=periods.available,
         new=periods.new,
-        spread=Spread.fit(expected[~new], actual[~new], Spread()),
-        spread_of_new=Spread.fit(expected[new], actual[new], SPREAD_OF_NEW),
+        disagreement=disagreement_of(shares),
+        spread=Spread.fit(expected[~new], disagreement[~new], actual[~new], Spread()),
+        spread_of_new=Spread.fit(expected[new], disagreement[new], actual[new], SPREAD_OF_NEW),
         weights=dict(zip(SHARES, weights.tolist(), strict=True)),
         total_by=TOTALS[total],
         backtests=len(backtests),
