@@ -15,6 +15,8 @@ from pipeline.sources.readers.database import Database, first_line, granted_only
 from pipeline.sources.readers.dialects import DIALECTS, Dialect
 from pipeline.sources.readers.raw import BATCH_ROWS, Raw, ReadRequest, plain
 
+FETCHED_ROWS = 5000
+"""Few enough that their Python objects stay in the processor's cache."""
 # TINYINT, SMALLINT, INT, BIGINT and MEDIUMINT in MySQL's protocol.
 _MYSQL_INTEGERS = (1, 2, 3, 8, 9)
 # SQLAlchemy would ask for SHOW CREATE TABLE, which needs a grant on the whole table.
@@ -165,8 +167,8 @@ def _no_rows(table: sa.TableClause, column: Any) -> sa.Select:
 def _collected(result: sa.CursorResult, request: ReadRequest) -> Raw:
     with result:
         collector = Collector(request, list(result.keys()))
-        for rows in result.partitions(BATCH_ROWS):
+        for rows in result.partitions(FETCHED_ROWS):
             collector.add_cells(rows)
-            if request.sample:
+            if request.sample and collector.rows >= BATCH_ROWS:
                 break
     return collector.finish()

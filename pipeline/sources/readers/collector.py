@@ -55,11 +55,18 @@ class Collector:
     def add_cells(self, rows: Sequence[Sequence[Any]]) -> None:
         """A batch of rows of Python values, as wide as the header."""
         columns = {}
+        by_position = list(zip(*rows, strict=True)) or [()] * len(self.header)
         for name, position in self.positions.items():
-            cells = [row[position] for row in rows]
-            if {float, Decimal} & set(map(type, cells)):
+            cells = by_position[position]
+            kinds = set(map(type, cells)) - {NoneType}
+            if kinds & {float, Decimal}:
                 self.numeric.add(name)
-            columns[name] = _cells_as_text(cells)
+            if kinds <= {str}:
+                columns[name] = pa.array(cells, pa.string())
+            elif kinds == {float}:
+                columns[name] = pa.array(cells, pa.float64())
+            else:
+                columns[name] = _cells_as_text(cells)
         self.add(columns, len(rows))
 
     def finish(self) -> Raw:
@@ -91,8 +98,6 @@ def _unwrapped(column: pa.Array) -> pa.Array:
 
 
 def _cells_as_text(cells: Sequence[Any]) -> pa.Array:
-    if set(map(type, cells)) <= {str, NoneType}:
-        return pa.array(cells, pa.string())
     return pa.array([cell_text(cell) for cell in cells], pa.string())
 
 
