@@ -27,6 +27,9 @@ from pipeline.serving.degree_blocks import DegreeBlock, advised_blocks
 from pipeline.serving.model import ServingModel
 from pipeline.store import step_name
 
+FURTHER_STUDENTS = 2000
+"""In one job that looks for further candidates."""
+
 
 @dataclass(frozen=True)
 class Seats:
@@ -78,13 +81,24 @@ class Seats:
         block = self.blocks[0]
 
         def compute() -> np.ndarray:
-            everyone = block.model.store.shared(block.dataset, Dataset).students
-            return propose(registration, lists, partial(look_further, self._model, everyone))
+            return propose(registration, lists, self._look_further)
 
         # The day is left out, so that a quiet night shares out nothing afresh.
         scoring = (block.model.fitted_model, block.dataset, self._model.term_rules.rules)
         name = step_name("schedules", registration, lists, *scoring, self._model.term_rules.top_n)
         return registration.rows(block.model.store.keep(name, np.ndarray, compute))
+
+    def _look_further(self, students: pa.Array, filled: np.ndarray, bonuses: csr_array) -> WishLists:
+        block = self.blocks[0]
+        everyone = block.model.store.shared(block.dataset, Dataset).students
+        wanting = positions(students, everyone.ids)
+        jobs = []
+        for start in range(0, len(wanting), FURTHER_STUDENTS):
+            span = slice(start, start + FURTHER_STUDENTS)
+            jobs.append(
+                partial(_further_lists, replace(block, students=wanting[span]), filled, bonuses[span])
+            )
+        return WishLists.join(self.pool.map("further wishes", jobs))
 
     @cached_property
     def _model(self) -> ServingModel:
@@ -99,11 +113,14 @@ class Seats:
         return Enrolments.read(self.snapshot, catalogue, rules.point_in_time, rules.term)
 
 
+def _further_lists(block: Block, filled: np.ndarray, bonuses: csr_array) -> WishLists:
+    return look_further(block.model.load(), block.batch(), filled, bonuses)
+
+
 def look_further(
-    model: ServingModel, everyone: StudentBatch, students: pa.Array, filled: np.ndarray, bonuses: csr_array
+    model: ServingModel, batch: StudentBatch, filled: np.ndarray, bonuses: csr_array
 ) -> WishLists:
     """Wish lists for some students, from the model's candidates among the courses that have not filled."""
-    batch = everyone[positions(students, everyone.ids)]
     rules = model.term_rules.rules
     closed = np.where(filled & (rules.closed <= 0), np.int8(EligibilityCode.FULL), rules.closed)
     term_rules = replace(model.term_rules, rules=replace(rules, closed=closed))

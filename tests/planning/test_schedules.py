@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
+from pipeline.ids import positions
 from pipeline.outputs.seats import look_further
 from pipeline.planning.enrolments import Enrolments
 from pipeline.planning.schedules.proposal import propose
@@ -44,7 +45,12 @@ def schedules(offerings, students, booked=(), bonuses=(), load=15, seed=0, **tab
     lists = wish_lists(batch, model.candidates(batch), model.term_rules.rules, csr_array(extra))
     enrolments = Enrolments.read(world.tables, world.data.catalogue, world.encoded.point_in_time, "coming")
     registration = Registration.of(enrolments, lists.ids, enrolments.course_ids, load, seed)
-    held = propose(registration, lists, partial(look_further, model, world.data.students))
+
+    def further(wanting, filled, bonuses):
+        everyone = world.data.students
+        return look_further(model, everyone[positions(wanting, everyone.ids)], filled, bonuses)
+
+    held = propose(registration, lists, further)
     found = {name: set() for name in names}
     for row in registration.rows(held).to_pylist():
         found[row["student_id"]].add(f"{row['course_id']}-{row['section_id']}")

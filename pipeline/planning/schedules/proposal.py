@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from pipeline.ids import positions
 from pipeline.kernels.products import owners, sparse
-from pipeline.kernels.schedules import Timetable, Wishes
+from pipeline.kernels.schedules import MOST_SECTIONS, Timetable, Wishes
 from pipeline.planning.schedules.registration import Registration
 from pipeline.planning.schedules.sharing import share_seats
 from pipeline.planning.schedules.wish_lists import PLANNED, WishLists
@@ -24,10 +24,12 @@ LookFurther = Callable[[pa.Array, np.ndarray, csr_array], WishLists]
 def propose(registration: Registration, lists: WishLists, look_further: LookFurther) -> np.ndarray:
     """The registration's students by slots: their sections, padded with -1."""
     timetable = registration.sections.timetable
-    students = np.arange(len(registration.students))
-    lists = lists[positions(registration.students, lists.ids)]
+    least_credits = timetable.credits[_has_seats(timetable)].min(initial=np.inf)
+    students = np.flatnonzero(registration.room >= least_credits)
+    lists = lists[positions(registration.students.take(students), lists.ids)]
     wishes = registration.wishes(students, lists)
-    held = share_seats(timetable, wishes).sections
+    held = np.full((len(registration.students), MOST_SECTIONS), -1, np.int32)
+    held[students] = share_seats(timetable, wishes).sections
 
     tries = 0
     while True:
