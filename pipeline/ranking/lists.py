@@ -13,6 +13,8 @@ from pipeline.kernels.neighbours import spans
 
 BLOCK_CELLS = 2**21
 """Students times items, in one block."""
+FEWEST_COLUMNS = 2**11
+"""A small catalogue counts as this many items, since the blend holds over a hundred features of each."""
 
 
 class Scorer(Protocol):
@@ -22,7 +24,7 @@ class Scorer(Protocol):
 
 def student_spans(batch: StudentBatch, rules: Eligibility) -> list[slice]:
     """Runs of students, each small enough for a matrix of them by all items."""
-    return list(spans(len(batch), len(rules.closed), BLOCK_CELLS))
+    return list(spans(len(batch), max(len(rules.closed), FEWEST_COLUMNS), BLOCK_CELLS))
 
 
 def blocks(

@@ -53,7 +53,9 @@ class Signals:
             students, places = np.nonzero(picks >= 0)
             barred[students, picks[students, places]] = EligibilityCode.IN_RECORD
             parts.append(picks)
-        return Shortlist(batch, self.target, np.hstack(parts), nominations)
+        # A small catalogue cannot fill every place.
+        items = barred.shape[1]
+        return Shortlist(batch, self.target, np.ascontiguousarray(np.hstack(parts)[:, :items]), nominations)
 
     def cold_scores(self, batch: StudentBatch) -> np.ndarray | None:
         """The members' first guesses at new items, summed. None where no member has one."""
