@@ -57,23 +57,24 @@ def cut(data: Dataset, target: str) -> Split | None:
     return split if min(hidden_students, shown_students) >= FEWEST_HELD_STUDENTS else None
 
 
-def thinned(data: Dataset, target: str, most: int, salt: str) -> Dataset:
+def thinned(data: Dataset, target: str, most: int, salt: str, last: bool = False) -> Dataset:
     """With the rows of only `most` of the target's students. The others keep their positions."""
     batch = data.students
     kept = np.zeros(len(batch), bool)
-    kept[sample(batch.key, batch.histories[target].lengths > 0, most, salt)] = True
+    kept[sample(batch.key, batch.histories[target].lengths > 0, most, salt, last)] = True
     histories = {
         name: history.where(kept.repeat(history.lengths)) for name, history in batch.histories.items()
     }
     return replace(data, students=replace(batch, histories=histories, band=np.where(kept, batch.band, -1)))
 
 
-def sample(key: np.ndarray, among: np.ndarray, most: int, salt: str) -> np.ndarray:
-    """The positions, in order, of at most `most` of the marked students, picked by their hashes."""
+def sample(key: np.ndarray, among: np.ndarray, most: int, salt: str, last: bool = False) -> np.ndarray:
+    """The positions, in order, of at most `most` of the marked students: the first, or last, by hash."""
     marked = np.flatnonzero(among)
     if len(marked) <= most:
         return marked
-    picked = np.argpartition(draw(key[marked], salt), most)[:most]
+    lots = draw(key[marked], salt)
+    picked = np.argpartition(1 - lots if last else lots, most)[:most]
     return np.sort(marked[picked])
 
 

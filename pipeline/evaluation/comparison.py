@@ -23,6 +23,8 @@ FEWEST_STUDENTS = 10
 FEWEST_ITEMS = 2
 FEWEST_FOR_NEXT_TO_DECIDE = 100
 """Where the hidden term has fewer students, the five folds pick the champion: they measure everyone."""
+AMPLE_CHOICES = 500
+"""Of the average item. More would hardly change which recipe wins."""
 
 
 class Comparison(BaseModel, frozen=True):
@@ -31,6 +33,8 @@ class Comparison(BaseModel, frozen=True):
     recipes: dict[str, Recipe]
     protocols: list[str]
     """The last one picks the champion."""
+    has_few_items: bool = False
+    """Whether even the smaller sample of students holds many choices of each item."""
 
     @property
     def steps(self) -> list[str]:
@@ -38,9 +42,11 @@ class Comparison(BaseModel, frozen=True):
         return [step for protocol in self.protocols for step in STEPS[protocol]]
 
     def sample_for(self, step: str) -> str:
-        """Folds that decide nothing are only reported, so a smaller sample of students serves."""
-        only_reported = step in STEPS["kfold"] and self.protocols[-1] != "kfold"
-        return SMALL_SAMPLE if only_reported else SAMPLE
+        """A smaller sample of students serves for folds that are only reported, or are of few items."""
+        if step not in STEPS["kfold"]:
+            return SAMPLE
+        only_reported = self.protocols[-1] != "kfold"
+        return SMALL_SAMPLE if only_reported or self.has_few_items else SAMPLE
 
 
 @dataclass(frozen=True)
@@ -165,11 +171,18 @@ def protocols_for(dataset: StoredDataset, target: str) -> list[str]:
     return ["kfold", "next"]
 
 
+def has_few_items(dataset: StoredDataset, target: str) -> bool:
+    small = dataset.training_set(target).sampled(SMALL_SAMPLE)
+    return len(small.data.students.choices(target).item) >= AMPLE_CHOICES * small.items
+
+
 def compare(
     dataset: StoredDataset, comparisons: dict[str, Comparison], config: Evaluation, pool: Pool
 ) -> dict[str, Outcome]:
     """Measure every recipe on every split, by target."""
     splits = [(target, step) for target, comparison in comparisons.items() for step in comparison.steps]
+    # The longest jobs start first. Later folds come last, since they may wait for the first one's tuning.
+    splits.sort(key=lambda split: split[1] not in ("next", "fold0"))
     jobs = []
     for target, step in splits:
         comparison = comparisons[target]

@@ -15,7 +15,14 @@ from pipeline.kernels.neighbours import spans
 from pipeline.models.base import ModelConfig, Recommender
 from pipeline.models.ratings import Scale
 from pipeline.models.registry import Recipe
-from pipeline.models.training_set import SAMPLE, SAMPLE_SIZES, FitContext, Holdout, TrainingSet
+from pipeline.models.training_set import (
+    OTHER_STUDENTS,
+    SAMPLE,
+    SAMPLE_SIZES,
+    FitContext,
+    Holdout,
+    TrainingSet,
+)
 from pipeline.ranking.lists import BLOCK_CELLS, blocks
 from pipeline.ranking.metrics import coverage, ranking_metrics
 from pipeline.store import step_name
@@ -57,10 +64,12 @@ class StoredDataset:
         for step in path:
             if step in SAMPLE_SIZES:
                 training_set = training_set.sampled(step)
-                continue
-            holdout = training_set.hide(step)
-            assert holdout
-            training_set = holdout.training_set
+            elif step == OTHER_STUDENTS:
+                training_set = training_set.other_students()
+            else:
+                holdout = training_set.hide(step)
+                assert holdout
+                training_set = holdout.training_set
         return training_set
 
 
@@ -90,7 +99,8 @@ def measure_split(
         """Built only if some recipe is not in the cache."""
         everyone = dataset.training_set(target, (sample,)).hide(step)
         assert everyone
-        return everyone.among(config.students)
+        is_fold_of_many = everyone.training_set.tuned_on is not None
+        return everyone.among(config.students // FOLDS if is_fold_of_many else config.students)
 
     def fit_and_measure(recipe: Recipe) -> SplitMetrics:
         training_set = holdout().training_set

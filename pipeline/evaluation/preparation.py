@@ -1,7 +1,9 @@
 """The expensive steps that a comparison will ask for, computed ahead of it and side by side."""
 
 import logging
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import get_args
 
@@ -32,11 +34,16 @@ def pending_steps(
     return list(by_name.values())
 
 
-def compute(dataset: StoredDataset, steps: Iterable[Step], pool: Pool) -> None:
+def compute(dataset: StoredDataset, steps: Sequence[Step], pool: Pool) -> None:
     """Put the steps' results in the cache, stage after stage."""
-    largest_first = sorted(steps, key=lambda step: -step.size)
     for stage in get_args(Stage):
-        pool.map(stage, [partial(_compute, dataset, step) for step in largest_first if step.stage == stage])
+        # Building a split can take longer than a step on it, so each split's steps are one job.
+        by_split = defaultdict(list)
+        for step in steps:
+            if step.stage == stage:
+                by_split[step.target, step.path].append(step)
+        largest_first = sorted(by_split.values(), key=lambda group: -sum(step.size for step in group))
+        pool.map(stage, [partial(_compute, dataset, group) for group in largest_first])
 
 
 def declared_parts(comparisons: dict[str, Comparison]) -> set[str]:
@@ -100,8 +107,10 @@ def _declared_steps(
     ]
 
 
-def _compute(dataset: StoredDataset, step: Step) -> None:
-    model = MODELS[step.model]
-    config = model.Config.model_validate(step.settings)
-    training_set = dataset.training_set(step.target, step.path, {step.model: config})
-    model.compute_step(training_set, config, step)
+def _compute(dataset: StoredDataset, steps: list[Step]) -> None:
+    """The steps are all of one split."""
+    split = dataset.training_set(steps[0].target, steps[0].path)
+    for step in steps:
+        model = MODELS[step.model]
+        config = model.Config.model_validate(step.settings)
+        model.compute_step(replace(split, configs={step.model: config}), config, step)

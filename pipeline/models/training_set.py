@@ -33,6 +33,10 @@ SAMPLE = "sample"
 SMALL_SAMPLE = "small sample"
 SAMPLE_SIZES = {SAMPLE: 50_000, SMALL_SAMPLE: 10_000}
 """The steps of a path that keep only so many students."""
+OTHER_STUDENTS = "other students"
+"""The step that keeps as many students as the small sample has, and none of the same."""
+SAMPLES_APART = 2.5
+"""Where the students would fill this many small samples, those two never meet, though students leave."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,8 @@ class TrainingSet:
     """The splits that led here from the whole dataset, such as ("fold2", "inner")."""
     hidden: tuple[str, ...] = ()
     """For each of those splits, what decided which rows it hid: a day, or the hash that deals the folds."""
+    tuned_on: "TrainingSet | None" = None
+    """Other students' rows. They hold none that a fold hides, so all five folds can share one tuning."""
     _memory: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
@@ -134,6 +140,8 @@ class TrainingSet:
     def learn(self, kind: type[T], compute: Callable[[], T], *key: Any) -> T:
         """Something learned on the inner split. Later nights reuse it for this same split, whose hidden rows
         it has never seen."""
+        if self.tuned_on:
+            return self.tuned_on.learn(kind, compute, *key)
         context = self.context
         name = digest(
             code_version(), context.seed, context.fewest_takers, self.target, self.path, self.hidden, key
@@ -145,16 +153,33 @@ class TrainingSet:
 
         def compute() -> TrainingSet:
             context = replace(self.context, fewest_takers=1)
-            return TrainingSet(self.data, self.target, context, self.configs, self.path, self.hidden)
+            return replace(self, context=context, tuned_on=None, _memory={})
 
         return replace(self.once(compute, "with rare items"), configs=self.configs)
 
     def sampled(self, step: str = SAMPLE) -> "TrainingSet":
         """What models are compared on: all students, or a sample where there are very many."""
-        if np.count_nonzero(self.data.students.histories[self.target].lengths) <= SAMPLE_SIZES[step]:
+        size = SAMPLE_SIZES[step]
+        if self._student_count <= size:
             return self
-        data = thinned(self.data, self.target, SAMPLE_SIZES[step], f"compared-{self.context.seed}")
-        return TrainingSet(data, self.target, self.context, self.configs, (step,))
+        data = thinned(self.data, self.target, size, self._sampling_salt)
+        has_others = step == SMALL_SAMPLE and self._student_count >= SAMPLES_APART * size
+        tuned_on = self.other_students() if has_others else None
+        return TrainingSet(data, self.target, self.context, self.configs, (step,), tuned_on=tuned_on)
+
+    def other_students(self) -> "TrainingSet":
+        """A sample from the far end of the order that the small sample is taken in."""
+        size = SAMPLE_SIZES[SMALL_SAMPLE]
+        data = thinned(self.data, self.target, size, self._sampling_salt, last=True)
+        return TrainingSet(data, self.target, self.context, self.configs, (OTHER_STUDENTS,))
+
+    @property
+    def _student_count(self) -> int:
+        return int(np.count_nonzero(self.data.students.histories[self.target].lengths))
+
+    @property
+    def _sampling_salt(self) -> str:
+        return f"compared-{self.context.seed}"
 
     def hide(self, step: str) -> "Holdout | None":
         """Hide a fold ("fold0" to "fold4", or "inner") or what came last ("next"). None if nothing did."""
@@ -166,6 +191,8 @@ class TrainingSet:
     @property
     def inner(self) -> "Holdout":
         """A split of the same kind as this one: the future, unless this is a random fold."""
+        if self.tuned_on:
+            return replace(self.tuned_on, configs=self.configs).inner
         in_time = set(self._splits) <= {"next"}
         holdout = self.hide("next") if in_time else None
         holdout = holdout or self.hide("inner")
@@ -190,6 +217,10 @@ class TrainingSet:
         return self.fit(model, self.tuned(model))
 
     def _search(self, model: type[Recommender], config: ModelConfig) -> dict[str, float]:
+        compared = self._compared_split()
+        if compared:
+            tuned = compared.tuned(model)
+            return {name: getattr(tuned, name) for name in config.tune}
         holdout = self.inner.among(TUNING_STUDENTS)
         if len(holdout.students) < FEWEST_TO_TUNE_ON:
             return {}
@@ -199,6 +230,13 @@ class TrainingSet:
 
         start = {name: getattr(config, name) for name in config.tune}
         return climb(start, config.tune, quality)
+
+    def _compared_split(self) -> "TrainingSet | None":
+        """At a large university, the published model takes the values that it was compared under."""
+        if self.path or self._student_count <= SAMPLE_SIZES[SAMPLE]:
+            return None
+        holdout = self.sampled().hide("next")
+        return holdout.training_set if holdout else None
 
     def _holdout(self, step: str) -> "Holdout | None":
         if step == "next":
@@ -212,8 +250,9 @@ class TrainingSet:
             split = fold(self.data, self.target, number, salt)
             # If IDs ever hash differently, so does this one, and the fold is no longer taken for the same.
             hidden = digest(draw(keys(pa.array(["any ID"])), salt))
-        path = (*self.path, step)
-        rest = TrainingSet(split.train, self.target, self.context, self.configs, path, (*self.hidden, hidden))
+        rest = replace(
+            self, data=split.train, path=(*self.path, step), hidden=(*self.hidden, hidden), _memory={}
+        )
         return Holdout(rest, rest.records, split.held, split_eligibility(split, self.target))
 
     def _fold(self, step: str) -> tuple[int, str]:

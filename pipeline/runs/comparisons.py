@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pipeline.datasets.dataset import Dataset
 from pipeline.datasets.splits import PERIOD_DAYS, cut
 from pipeline.errors import BadInput, suggest
-from pipeline.evaluation.comparison import Comparison, protocols_for
+from pipeline.evaluation.comparison import Comparison, has_few_items, protocols_for
 from pipeline.evaluation.measuring import StoredDataset
 from pipeline.models.registry import ALWAYS, EVERY_NIGHT, MODELS, Recipe
 from pipeline.packing import digest
@@ -102,7 +102,11 @@ def choose_comparisons(
         wanted = {label: recipe for label, recipe in usual.items() if label in names or label == incumbent}
         recipes = _able_to_run(wanted, dataset.data, target)
         if recipes:
-            chosen.by_target[target] = Comparison(recipes=recipes, protocols=protocols_for(dataset, target))
+            chosen.by_target[target] = Comparison(
+                recipes=recipes,
+                protocols=protocols_for(dataset, target),
+                has_few_items=has_few_items(dataset, target),
+            )
         if incumbent and incumbent in recipes:
             chosen.incumbents[target] = incumbent
     return chosen

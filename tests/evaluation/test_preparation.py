@@ -7,7 +7,7 @@ import pytest
 from pipeline.evaluation.comparison import Comparison, compare
 from pipeline.evaluation.measuring import Evaluation, StoredDataset
 from pipeline.evaluation.preparation import compute, declared_parts, pending_steps
-from pipeline.models.training_set import SAMPLE_SIZES, SMALL_SAMPLE
+from pipeline.models.training_set import OTHER_STUDENTS, SAMPLE, SAMPLE_SIZES, SMALL_SAMPLE
 from pipeline.packing import pack
 from pipeline.parallel import Pool
 from tests.worlds import World, planted, recipe
@@ -59,3 +59,41 @@ def test_folds_that_decide_nothing_are_made_from_a_smaller_sample(dataset, monke
     measured = compare(dataset, comparisons, Evaluation(), Pool(1))["course"].split_metrics
     in_folds = {student for fold in range(5) for student in measured[f"fold{fold}"]["popular"].students}
     assert (len(in_folds), len(measured["next"]["popular"].students)) == (students, 60)
+
+
+def test_folds_share_a_tuning_that_has_seen_none_of_their_students(dataset, monkeypatch):
+    monkeypatch.setitem(SAMPLE_SIZES, SMALL_SAMPLE, 20)
+    folds = [dataset.training_set("course", (SMALL_SAMPLE, f"fold{number}")) for number in range(5)]
+    in_sample = dataset.training_set("course", (SMALL_SAMPLE,)).choices.lengths > 0
+    inner = folds[0].inner
+    in_tuning = (inner.training_set.records.choices("course").lengths > 0) | (inner.held.lengths > 0)
+    assert (in_sample.sum(), in_tuning.sum(), (in_sample & in_tuning).sum()) == (20, 20, 0)
+    assert not inner.in_time
+    learned = [fold.learn(int, lambda number=number: number, "key") for number, fold in enumerate(folds)]
+    assert learned == [0] * 5
+
+
+def test_folds_are_tuned_apart_where_there_are_too_few_other_students(dataset, monkeypatch):
+    monkeypatch.setitem(SAMPLE_SIZES, SMALL_SAMPLE, 30)
+    folds = [dataset.training_set("course", (SMALL_SAMPLE, f"fold{number}")) for number in range(5)]
+    learned = [fold.learn(int, lambda number=number: number, "key") for number, fold in enumerate(folds)]
+    assert learned == [0, 1, 2, 3, 4]
+
+
+def test_a_shared_tuning_finds_its_expensive_steps_done(dataset, comparisons, monkeypatch):
+    monkeypatch.setitem(SAMPLE_SIZES, SMALL_SAMPLE, 24)
+    comparisons = {"course": comparisons["course"].model_copy(update={"protocols": ["kfold", "next"]})}
+    steps = pending_steps(dataset, comparisons, Evaluation(), True, Pool(1))
+    assert {step.path[0] for step in steps if step.path[-1:] == ("inner",)} == {OTHER_STUDENTS}
+    compute(dataset, steps, Pool(1))
+    prepared = cached(dataset)
+    compare(dataset, comparisons, Evaluation(), Pool(1))
+    assert cached(dataset) == prepared
+
+
+def test_a_large_university_publishes_the_values_that_were_compared(dataset, monkeypatch):
+    monkeypatch.setitem(SAMPLE_SIZES, SAMPLE, 50)
+    ease = recipe("ease", tune={"regularisation": [3, 100]})
+    compared = ease.on(dataset.training_set("course", (SAMPLE, "next")))
+    compared.learn(dict[str, float], lambda: {"regularisation": 77}, "ease", ease.configs["ease"])
+    assert ease.tuned(dataset.training_set("course")) == {"ease.regularisation": 77}

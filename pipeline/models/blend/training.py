@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 FEWEST_HITS = 30
 FEWEST_HITS_FOR_TREES = 400
 MOST_HITS_TO_VALIDATE = 3000
+FEWEST_HITS_FOR_TREES_ALONE = 20_000
 FEWEST_ITEMS_FOR_ITEM_FEATURES = 350
 """Where the hits fall on fewer items, trees learn by heart which those are, and that fits no new item."""
 MOST_UNCHOSEN = 0.25
@@ -125,6 +126,8 @@ class _KnownItems:
         if examples.hits < FEWEST_HITS:
             return best_member(examples, self.nominations)
         boost = partial(boosted_trees, config=self.config, smallest_leaf=50, seed=self.seed)
+        if examples.hits >= FEWEST_HITS_FOR_TREES_ALONE:
+            return fixed_mix([Learner(boost, self.raw, prior=1)], examples)
         if examples.hits > MOST_HITS_TO_VALIDATE:
             learners = [
                 Learner(boost, self.raw, prior=0.65),
