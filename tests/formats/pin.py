@@ -39,7 +39,7 @@ SMALL = [
 
 def pin_work_folder(folder, scratch):
     work = write_site(scratch / "nextterm", publish={"sql": "sqlite:///out.db"}, top_n=3)
-    for day, model in ("01", "ease"), ("02", "ease"), ("03", "itemknn"):
+    for day, model in ("01", "ease"), ("02", "ease"), ("03", "popular"):
         nextterm("run", "--workdir", work, "--as-of", f"2026-03-{day}", "--model", model)
         if day == "01":
             change_source(work, "UPDATE enrollments SET grade = 'A' WHERE grade = 'B' AND rowid % 100 = 1")

@@ -29,9 +29,13 @@ def test_a_model_gives_the_answers_it_gave(model):
     asked = pd.DataFrame(stored["records"])
     given = Bundle.read(model).answer(asked.student_id.tolist(), asked.record.tolist()).to_pylist()
     expected = [
-        row | {"score": pytest.approx(row["score"], rel=1e-3)} for row in stored["answers"][model.name]
+        {
+            name: pytest.approx(value, rel=1e-3) if isinstance(value, float) else value
+            for name, value in row.items()
+        }
+        for row in stored["answers"][model.name]
     ]
-    assert [row | {"as_of": str(row["as_of"])} for row in given] == expected
+    assert json.loads(json.dumps(given, default=str)) == expected
 
 
 def test_a_model_from_a_later_release_is_refused(pinned):

@@ -18,6 +18,7 @@ from pipeline.data.snapshot import Snapshot
 from pipeline.runs.events import Reviewed
 from pipeline.runs.run import published_run
 from pipeline.runs.workspace import Workspace
+from pipeline.serving.parts import FORMAT
 from pipeline.settings import load
 from tests.commands import command
 
@@ -57,8 +58,8 @@ def same_lists(first, second):
     return first[LIST_COLUMNS].values.tolist() == second[LIST_COLUMNS].values.tolist()
 
 
-def test_the_first_format_is_pinned():
-    assert "v1" in [archive.parent.name for archive in ARCHIVES]
+def test_every_format_is_pinned():
+    assert [archive.parent.name for archive in ARCHIVES] == [f"v{number + 1}" for number in range(FORMAT)]
 
 
 def test_a_work_folder_goes_through_every_command(workdir):
@@ -75,7 +76,7 @@ def test_a_work_folder_goes_through_every_command(workdir):
     assert "rank 1" in command("explain", first.student_id, first.course_id, "--workdir", workdir)[0]
     assert same_lists(served_lists(workdir, students), old_lists)
 
-    command("run", "--workdir", workdir, "--as-of", "2026-03-04", "--model", "ease")
+    command("run", "--workdir", workdir, "--as-of", "2026-03-04")
     new_lists = published_lists(workdir)
     assert set(new_lists.student_id) <= set(students), "The forgotten student is still in the source."
     assert same_lists(sql_lists(workdir), new_lists)
