@@ -60,9 +60,10 @@ class _Gate:
     def on_named(self, named: str) -> Verdict:
         if self.is_sound(named):
             return self.verdict(named, named, f"{named} was named with --model.")
-        kept = self.incumbent if self.incumbent and self.is_sound(self.incumbent) else BASELINE
         reason = f"{named} was rejected: it is clearly worse than {BASELINE}."
-        return self.verdict(kept, named, reason, self.outcome.lead(named, BASELINE))
+        if self.incumbent and not self.is_sound(self.incumbent):
+            return self.verdict(BASELINE, named, reason, self.outcome.lead(BASELINE, self.incumbent))
+        return self.verdict(self.incumbent or BASELINE, named, reason, self.outcome.lead(named, BASELINE))
 
     def on_too_few(self) -> Verdict:
         kept = self.incumbent or BASELINE

@@ -51,3 +51,8 @@ def test_a_rejection_gives_the_numbers():
     assert (found.challenger, found.metric) == ("blend", "next/ndcg_at_10")
     assert found.gain.low < 0 < found.gain.mean == pytest.approx(0.001)
     assert "+0.0010" in found.reason
+
+
+def test_the_baseline_is_reported_as_a_gain_where_it_replaces_a_worse_champion():
+    found = verdict({"ease": 0.35, "when": 0.3}, incumbent="ease", pinned="when")
+    assert (found.winner, found.gain.mean) == ("popular", pytest.approx(0.05))
