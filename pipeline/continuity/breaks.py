@@ -29,7 +29,7 @@ GOVERNING = {
         "load",
     ),
     "declarations": ("catalog_year",),
-    "enrollments": ("term_id", "enrolled_at", "sequence", "status", "grade"),
+    "enrollments": ("term_id", "enrolled_at", "sequence", "status", "grade", "credits", "section_id"),
     "courses": ("active", "repeatable", "hours", "subject", "number"),
     "activities": ("active",),
     "majors": ("active",),
