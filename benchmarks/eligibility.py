@@ -3,15 +3,14 @@
 NEXTTERM_RELEASE_PYTHON names the Python of a virtualenv in which release 0.1 is installed.
 """
 
-import subprocess
 from datetime import datetime, time
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from benchmarks.bench import COURSES, DEFAULTS, QUICK_COURSES, QUICK_STUDENTS, SEED, TODAY, Bench
-from benchmarks.release import release_python
-from benchmarks.rows import Row, lower, race, require
+from benchmarks.release import run_in_release
+from benchmarks.rows import Row, lower, race
 from pipeline.academics.catalogue import build_catalogue
 from pipeline.data.schema import Tables
 from pipeline.data.snapshot import Snapshot
@@ -25,7 +24,6 @@ REPEATS = 5
 
 
 def eligibility(bench: Bench) -> list[Row]:
-    python = str(release_python())
     size = (QUICK_STUDENTS, QUICK_COURSES) if bench.quick else (STUDENTS, COURSES)
     tables = Snapshot.of(generate(*size, SEED, TODAY)).tables
     catalogue = build_catalogue(tables, DEFAULTS.grades, economic_bands=False)
@@ -38,16 +36,11 @@ def eligibility(bench: Bench) -> list[Row]:
 
     repeats = bench.repeats(REPEATS)
     seconds, _ = race({"ours": judge_everyone}, repeats)
-    release_seconds = _time_release(python, tables, str(encoded.term), repeats, bench.folder())
+    release_seconds = _time_release(tables, str(encoded.term), repeats, bench.folder())
     return [lower("eligibility", seconds["ours"], release_seconds, "the earlier release")]
 
 
-def _time_release(python: str, tables: Tables, term: str, repeats: int, folder: Path) -> float:
+def _time_release(tables: Tables, term: str, repeats: int, folder: Path) -> float:
     for name, table in tables.items():
         pq.write_table(table, folder / f"{name}.parquet")
-    script = Path(__file__).parent / "isolated" / "release_eligibility.py"
-    # With -I, that Python finds its own package `pipeline`, and never this checkout's.
-    command = [python, "-I", str(script), str(TODAY), term, str(repeats)]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
-    require(not done.returncode, f"The earlier release failed:\n{done.stderr[-2000:]}")
-    return float(done.stdout)
+    return run_in_release("release_eligibility.py", TODAY, term, repeats, folder=folder)

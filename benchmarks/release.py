@@ -5,16 +5,23 @@ NEXTTERM_RELEASE_PYTHON names the Python of a virtualenv in which that release i
 
 import os
 import shutil
+import subprocess
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from benchmarks.bench import TODAY, Bench
+from benchmarks.bench import TODAY, Bench, log
 from benchmarks.campus import SMALLEST, Campus, first_night
 from benchmarks.nights import COURSES, STUDENTS, label
-from benchmarks.rows import Row, lower, require
+from benchmarks.rows import Row, lower, race, require
+from pipeline.runs.events import Registered
+from pipeline.runs.run import published_run
+from pipeline.runs.workspace import Workspace
+from pipeline.settings import load
 
 VARIABLE = "NEXTTERM_RELEASE_PYTHON"
 PEER = "release 0.1"
+LISTED_STUDENTS = 5000
 
 
 def release_python() -> Path:
@@ -23,36 +30,79 @@ def release_python() -> Path:
     return python
 
 
-def against_release(bench: Bench) -> list[Row]:
-    students, courses = SMALLEST if bench.quick else (STUDENTS, COURSES)
-    program = release_python().with_name("nextterm")
-    # A tiny night on each side compiles its kernels.
-    first_night(bench, *SMALLEST)
-    Campus(bench.folder(), program).command("demo", "--students", SMALLEST[0], "--courses", SMALLEST[1])
-    theirs = Campus(bench.folder(), program)
-    theirs.command("demo", "--generate-only", "--students", students, "--courses", courses, "--as-of", TODAY)
-    ours = Campus(shutil.copytree(theirs.workdir, bench.folder(), dirs_exist_ok=True))
+def run_in_release(script: str, *arguments: object, folder: Path | None = None) -> float:
+    """The seconds that a script of isolated/ prints."""
+    # With -I, that Python finds its own package `pipeline`, and never this checkout's.
+    words = [release_python(), "-I", Path(__file__).parent / "isolated" / script, *arguments]
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, cwd=folder)
+    require(not done.returncode, f"The earlier release failed:\n{done.stderr[-2000:]}")
+    return float(done.stdout)
 
-    def both(name: str, command: str, day: int = 0) -> Row:
+
+@dataclass(frozen=True)
+class Pair:
+    """One university, in a work folder of each release."""
+
+    ours: Campus
+    theirs: Campus
+    data: str
+
+    @classmethod
+    def generated(cls, bench: Bench, students: int, courses: int) -> "Pair":
+        if bench.quick:
+            students, courses = SMALLEST
+        program = release_python().with_name("nextterm")
+        # A tiny night on each side compiles its kernels.
+        first_night(bench, *SMALLEST)
+        Campus(bench.folder(), program).command("demo", "--students", SMALLEST[0], "--courses", SMALLEST[1])
+        theirs = Campus(bench.folder(), program)
+        theirs.command(
+            "demo", "--generate-only", "--students", students, "--courses", courses, "--as-of", TODAY
+        )
+        ours = Campus(shutil.copytree(theirs.workdir, bench.folder(), dirs_exist_ok=True))
+        return cls(ours, theirs, label(students, courses))
+
+    def row(self, name: str, command: str, day: int = 0) -> Row:
         words = [command, "--as-of", TODAY + timedelta(day), "--workers", 2]
-        our_seconds, peak_gb, _ = ours.command(*words, weigh=True)
-        their_seconds, their_gb, _ = theirs.command(*words, weigh=True)
+        our_seconds, peak_gb, _ = self.ours.command(*words, weigh=True)
+        their_seconds, their_gb, _ = self.theirs.command(*words, weigh=True)
         notes: Row = {
             "peak_gb": peak_gb,
             "peer_peak_gb": their_gb,
-            "stages": ours.stages() if command == "run" else {},
+            "stages": self.ours.stages() if command == "run" else {},
         }
-        return lower(name, our_seconds, their_seconds, PEER, data=label(students, courses), **notes)
+        row = lower(name, our_seconds, their_seconds, PEER, data=self.data, **notes)
+        log.info("%s", row)
+        return row
 
-    rows = [both("release_validate", "validate"), both("release_first_night", "run")]
-    ours.change_one_percent()
-    theirs.change_one_percent()
-    rows.append(both("release_changed_night", "run", day=1))
-    ours.take_seats()
-    refresh = ours.night(day=1, command="refresh")
-    limit = 0.15 * rows[1]["peer"]
+
+def against_release(bench: Bench) -> list[Row]:
+    pair = Pair.generated(bench, STUDENTS, COURSES)
+    validate = pair.row("release_validate", "validate")
+    first = pair.row("release_first_night", "run")
+    lists = _lists(pair)
+    pair.ours.change_one_percent()
+    pair.theirs.change_one_percent()
+    changed = pair.row("release_changed_night", "run", day=1)
+
+    pair.ours.take_seats()
+    cost = pair.ours.night(day=1, command="refresh")
     peer = f"15% of the first night of {PEER}"
-    return [
-        *rows,
-        lower("refresh", refresh.seconds, limit, peer, data=rows[1]["data"], stages=refresh.stages),
-    ]
+    refresh = lower("refresh", cost.seconds, 0.15 * first["peer"], peer, data=pair.data, stages=cost.stages)
+    return [validate, first, lists, changed, refresh]
+
+
+def release_courses(bench: Bench) -> list[Row]:
+    return [Pair.generated(bench, STUDENTS, 10 * COURSES).row("release_courses", "run")]
+
+
+def _lists(pair: Pair) -> Row:
+    """The champion's course lists with their reasons. Ours has the spare candidates that schedules need."""
+    run = published_run(Workspace(load(workdir=str(pair.ours.workdir))))
+    assert run
+    model = run.model(run.need(Registered).champions["course"]).load()
+    everyone = run.dataset().data.students
+    batch = everyone[0 : min(LISTED_STUDENTS, len(everyone))]
+    seconds, _ = race({"ours": lambda: model.recommend(batch)}, 3)
+    theirs = run_in_release("release_lists.py", pair.theirs.workdir, len(batch))
+    return lower("release_lists", seconds["ours"], theirs, PEER, data=pair.data, students=len(batch))

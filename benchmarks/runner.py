@@ -28,6 +28,7 @@ GROUPS = {
         "metrics": "speed.metrics",
         "papers_end_to_end": "speed.end_to_end",
     },
+    "two_stage": {"two_stage": "speed.two_stage"},
     "quality": {
         "next_xuetangx": "quality.blend",
         "next_sasrec": "quality.blend",
@@ -74,7 +75,7 @@ GROUPS = {
         "seats_night": "seats.night",
         "demand_forecast": "seats.demand",
     },
-    "release": {"against_release": "release"},
+    "release": {"against_release": "release", "release_courses": "release"},
     "interfaces": {"interfaces": "interfaces"},
     "extract": {"extract": "extract", "readers": "readers", "history_check": "history"},
     "dag": {"dag": "dag"},

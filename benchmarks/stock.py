@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 
-WALKS_PER_NODE = 1
-WALK_LENGTH = 100
 SKIPGRAM = {"sg": 1, "window": 5, "negative": 5, "epochs": 1, "min_count": 1, "workers": 1}
-METAPATH2VEC = "1 walk of 100 nodes from each node, window 5, 5 negatives, 1 epoch, gensim's other defaults"
-"""As in StellarGraph's metapath2vec demo. PyG's example and the paper walk far more, and take longer."""
+"""As in StellarGraph's metapath2vec demo. PyG's example and the paper take longer."""
 
 
 class MetapathSampler:
@@ -61,11 +58,10 @@ def as_sentences(walks: np.ndarray, tokens: int) -> list[list[str]]:
 
 
 def transe(
-    triples: np.ndarray, shape: tuple[int, int], settings: dict[str, Any], seeds: list[int], freeze: bool
+    triples: np.ndarray, shape: tuple[int, int], settings: dict[str, Any], seeds: list[int]
 ) -> list[tuple[float, tuple[np.ndarray, np.ndarray]]]:
     """For each seed, the seconds that `pipeline()` trains for, and its vectors. Call it in a fresh process:
-    it collects garbage every epoch, at a cost that grows with all that the process holds. With `freeze`,
-    one more run follows `gc.freeze()`, which removes that cost."""
+    it collects garbage every epoch, so all that the process holds is frozen first."""
     import torch
     from pykeen.pipeline import pipeline
     from pykeen.triples import CoreTriplesFactory
@@ -93,11 +89,8 @@ def transe(
         return result.train_seconds, transe_vectors(result.model)
 
     train(0, 1)
-    runs = [train(seed, settings["epochs"]) for seed in seeds]
-    if freeze:
-        gc.freeze()
-        runs.append(train(0, settings["epochs"]))
-    return runs
+    gc.freeze()
+    return [train(seed, settings["epochs"]) for seed in seeds]
 
 
 def transe_vectors(model: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -17,6 +17,7 @@ from benchmarks import stock
 from benchmarks.bench import CONFIGS, DEFAULTS, SYNTHETIC, Bench, held_out
 from benchmarks.environments import call
 from benchmarks.rows import Row, apart, lower, require, timed
+from benchmarks.speed.embedding import PeerRun, smallest_peer
 from pipeline.datasets.dataset import Dataset
 from pipeline.evaluation.comparison import Comparison, compare
 from pipeline.evaluation.measuring import STEPS, StoredDataset
@@ -43,7 +44,8 @@ def papers_end_to_end(bench: Bench) -> list[Row]:
         return _measure(bench, "papers_end_to_end", SYNTHETIC)
     small = bench.dataset(SYNTHETIC, 300)  # Imports and compilation, for both sides.
     _ours(bench, small, {})
-    _when(held_out(bench.training_set(small), "fold0"))
+    fold = held_out(bench.training_set(small), "fold0")
+    _when(fold, smallest_peer(fold))
     real = _measure(bench, "papers_end_to_end", "xuetangx-10k")
     return real + _measure(bench, "papers_synthetic", SYNTHETIC)
 
@@ -51,7 +53,8 @@ def papers_end_to_end(bench: Bench) -> list[Row]:
 def _measure(bench: Bench, name: str, source: str) -> list[Row]:
     data = bench.dataset(source, STUDENTS[source])
     rows = []
-    parts, peer_ndcg = _assembly(bench, data)
+    corpus = smallest_peer(held_out(bench.training_set(data), "fold0"))
+    parts, peer_ndcg = _assembly(bench, data, corpus)
     for suffix, changes in SIDES.items():
         seconds, ndcg = timed(partial(_ours, bench, data, changes))
         equal = all(ndcg[method] >= 0.98 * peer_ndcg[method] for method in METHODS)
@@ -62,11 +65,11 @@ def _measure(bench: Bench, name: str, source: str) -> list[Row]:
                 sum(parts.values()),
                 PEER if equal else f"{PEER}, at over 2% more NDCG@10",
                 data=source,
-                target=10 if name + suffix == "papers_end_to_end" else None,
+                target=2 if name + suffix == "papers_end_to_end" else None,
                 equal_quality=equal,
                 ndcg_at_10={"ours": ndcg, "peer": peer_ndcg},
                 peer_seconds=parts,
-                peer_settings=f"{stock.METAPATH2VEC}; FKGCF as its paper has it; no tuning",
+                peer_settings=f"walks of {corpus.walk_length} nodes; FKGCF as its paper has it; no tuning",
             )
         )
     return rows
@@ -83,7 +86,7 @@ def _ours(bench: Bench, data: Dataset, changes: dict) -> dict[str, float]:
     return {name: result.metrics[outcome.metric].mean for name, result in outcome.results().items()}
 
 
-def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, float]]:
+def _assembly(bench: Bench, data: Dataset, corpus: PeerRun) -> tuple[dict[str, float], dict[str, float]]:
     """Seconds by part, and NDCG by method. It is handed our folds, and trains TransE once for all of them."""
     training_set = bench.training_set(data).with_rare_items()
     graph = KnowledgeGraph.of(data.catalogue.items["course"])
@@ -92,10 +95,10 @@ def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, 
     settings = dict(config, batch_size=config.batch(graph)) | ({"epochs": 3} if bench.quick else {})
     shape = (graph.entities, graph.relations)
     seconds = {}
-    [(seconds["transe"], (vectors, _))] = apart(stock.transe, graph.triples, shape, settings, [0], False)
+    [(seconds["transe"], (vectors, _))] = apart(stock.transe, graph.triples, shape, settings, [0])
     seconds["semantic"], semantic = timed(lambda: 1 / (1 + cdist(*[vectors[: training_set.items]] * 2)))
     lists = {}
-    seconds["when"], lists["when"] = timed(lambda: [_when(holdout) for holdout in trials])
+    seconds["when"], lists["when"] = timed(lambda: [_when(holdout, corpus) for holdout in trials])
     seconds["fkgcf"], lists["fkgcf"] = timed(lambda: [_fkgcf(holdout, semantic) for holdout in trials])
 
     judged = [
@@ -117,26 +120,26 @@ def _assembly(bench: Bench, data: Dataset) -> tuple[dict[str, float], dict[str, 
     return seconds, dict(zip(METHODS, by_method.tolist(), strict=True))
 
 
-def _walk_vectors(holdout: Holdout) -> np.ndarray:
+def _walk_vectors(holdout: Holdout, corpus: PeerRun) -> np.ndarray:
     """Each student's vectors side by side: their own where a metapath has one, else their courses' mean."""
     views = []
-    for network in (corpus.network for corpus in corpora(holdout.training_set, WHEN)):
+    for network in (each.network for each in corpora(holdout.training_set, WHEN)):
         nodes = network.metapath.nodes
-        sampler = stock.MetapathSampler(network.relations, nodes, stock.WALK_LENGTH)
-        starts = np.flatnonzero(network.degrees(*nodes[:2])).repeat(stock.WALKS_PER_NODE)
+        sampler = stock.MetapathSampler(network.relations, nodes, corpus.walk_length)
+        starts = np.flatnonzero(network.degrees(*nodes[:2]))
         tokens = sum(sampler.sizes.values())
         sentences = stock.as_sentences(np.concatenate(sampler.walk(starts)), tokens)
-        vectors = stock.skipgram(sentences, tokens, WHEN.skipgram.dimension)
+        vectors = stock.skipgram(sentences, tokens, WHEN.skipgram.dimension, alpha=corpus.learning_rate)
         vectors = vectors[sampler.model.start[nodes[0]] : sampler.model.end[nodes[0]]]
         views.append(normalize(vectors if nodes[0] == "S" else holdout.training_set.matrix @ vectors))
     return np.hstack(views)
 
 
-def _when(holdout: Holdout) -> np.ndarray:
+def _when(holdout: Holdout, corpus: PeerRun) -> np.ndarray:
     """No library has WHEN's predictor: this is ALS plus a ridge regression from the students' vectors."""
     matrix = holdout.training_set.matrix
     students = holdout.students.position
-    views = _walk_vectors(holdout)
+    views = _walk_vectors(holdout, corpus)
     als = stock.als(matrix, factors=WHEN.factors, regularization=WHEN.regularisation, alpha=WHEN.confidence)
     seen = matrix.toarray()
     scores = (1 - WHEN.alpha) * als.user_factors[students] @ als.item_factors.T

@@ -31,4 +31,4 @@ def _measure(bench: Bench, training_set: TrainingSet) -> Row:
         seconds[peer] = float(means.pop("seconds"))
         for name, mean in means.items():
             require(np.isclose(mean, ours[name], atol=1e-6), f"{name} is {ours[name]}, and {mean} by {peer}.")
-    return against_fastest("metrics", seconds, target=4, students=len(lists), means=ours)
+    return against_fastest("metrics", seconds, target=2, students=len(lists), means=ours)

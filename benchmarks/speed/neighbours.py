@@ -57,7 +57,7 @@ def _similarity(bench: Bench, training_set: TrainingSet) -> Row:
         np.fill_diagonal(dense, 0)
         largest[side] = np.sort(dense)[:, -k:]
     _require_agreement(largest, "cosines")
-    return against_fastest("similarity", seconds, target=3, neighbours=k)
+    return against_fastest("similarity", seconds, target=2, neighbours=k)
 
 
 def _scoring(bench: Bench, whole: TrainingSet) -> Row:

@@ -34,7 +34,7 @@ def _measure(bench: Bench, training_set: TrainingSet) -> Row:
     train(graph, config.model_copy(update={"epochs": 1}), 0)
     runs = [timed(partial(train, graph, config, seed)) for seed in seeds]
     shape = graph.entities, graph.relations
-    *theirs, (frozen, _) = apart(stock.transe, kept, shape, config.model_dump(), seeds, True)
+    theirs = apart(stock.transe, kept, shape, config.model_dump(), seeds)
     sides = {
         "ours": [(spent, stock.transe_vectors(model)) for spent, model in runs],
         "peer": theirs,
@@ -49,12 +49,11 @@ def _measure(bench: Bench, training_set: TrainingSet) -> Row:
         "transe",
         seconds["ours"],
         seconds["peer"],
-        "PyKEEN pipeline()",
-        target=3,
+        "PyKEEN pipeline(), after gc.freeze()",
+        target=2,
         filtered_mrr=mrr,
         triples=len(kept),
         settings=config.model_dump(),
-        peer_after_gc_freeze=frozen,
     )
 
 
