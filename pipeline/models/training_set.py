@@ -29,6 +29,7 @@ T = TypeVar("T")
 M = TypeVar("M", bound=Recommender)
 FEWEST_TO_TUNE_ON = 100
 TUNING_STUDENTS = 5000
+MOST_HIDDEN_SHARE = 1 / 3
 SAMPLE = "sample"
 SMALL_SAMPLE = "small sample"
 SAMPLE_SIZES = {SAMPLE: 50_000, SMALL_SAMPLE: 10_000}
@@ -195,9 +196,16 @@ class TrainingSet:
             return replace(self.tuned_on, configs=self.configs).inner
         in_time = set(self._splits) <= {"next"}
         holdout = self.hide("next") if in_time else None
-        holdout = holdout or self.hide("inner")
+        if holdout is None or self._leaves_too_little(holdout):
+            holdout = self.hide("inner")
         assert holdout
         return holdout
+
+    def _leaves_too_little(self, holdout: "Holdout") -> bool:
+        """Without terms, the last period may hold much of a young record. Models fitted on the rest would
+        then be far weaker than those that they are to stand for."""
+        rows = len(self.data.students.choices(self.target).item)
+        return self.catalogue_items.clock == "dates" and len(holdout.held.item) > MOST_HIDDEN_SHARE * rows
 
     def fit(self, model: type[M], config: ModelConfig) -> M:
         """The model under exactly these settings."""

@@ -11,7 +11,7 @@ from tests.worlds import World, planted, recipe, took
 
 
 def source():
-    rows, dice = planted(400, programs=True), random.Random(0)
+    rows, dice = planted(440, programs=True), random.Random(0)
     students = [row["student_id"] for row in rows["students"]]
     rows["students"] = [row | {"gpa": 3.0, "level": "2"} for row in rows["students"]]
     rows["majors"] = [{"major_id": f"m{n}"} for n in range(6)]

@@ -16,8 +16,8 @@ EXPENSIVE = ("walks", "embedding", "transe", "similarity")
 
 
 @pytest.fixture
-def dataset():
-    rows = planted(60)
+def dataset(request):
+    rows = planted(getattr(request, "param", 60))
     rows["course_instructors"] = [row | {"instructor_id": row["course_id"][0]} for row in rows["courses"]]
     world = World(rows)
     world.context.store.write("dataset", pack(world.data))
@@ -64,7 +64,7 @@ def test_folds_that_decide_nothing_are_made_from_a_smaller_sample(dataset, monke
 def test_folds_share_a_tuning_that_has_seen_none_of_their_students(dataset, monkeypatch):
     monkeypatch.setitem(SAMPLE_SIZES, SMALL_SAMPLE, 20)
     folds = [dataset.training_set("course", (SMALL_SAMPLE, f"fold{number}")) for number in range(5)]
-    in_sample = dataset.training_set("course", (SMALL_SAMPLE,)).choices.lengths > 0
+    in_sample = dataset.training_set("course", (SMALL_SAMPLE,)).records.choices("course").lengths > 0
     inner = folds[0].inner
     in_tuning = (inner.training_set.records.choices("course").lengths > 0) | (inner.held.lengths > 0)
     assert (in_sample.sum(), in_tuning.sum(), (in_sample & in_tuning).sum()) == (20, 20, 0)
@@ -80,8 +80,9 @@ def test_folds_are_tuned_apart_where_there_are_too_few_other_students(dataset, m
     assert learned == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("dataset", [400], indirect=True)
 def test_a_shared_tuning_finds_its_expensive_steps_done(dataset, comparisons, monkeypatch):
-    monkeypatch.setitem(SAMPLE_SIZES, SMALL_SAMPLE, 24)
+    monkeypatch.setitem(SAMPLE_SIZES, SMALL_SAMPLE, 160)
     comparisons = {"course": comparisons["course"].model_copy(update={"protocols": ["kfold", "next"]})}
     steps = pending_steps(dataset, comparisons, Evaluation(), True, Pool(1))
     assert {step.path[0] for step in steps if step.path[-1:] == ("inner",)} == {OTHER_STUDENTS}

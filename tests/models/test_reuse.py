@@ -1,6 +1,7 @@
 """What was tuned on one night serves later ones, but only on the folds and features that it was made for."""
 
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pytest
@@ -63,3 +64,18 @@ def test_a_feature_that_no_member_gives_is_an_error_and_never_a_zero():
     fewer = replace(model.signals, fitted=replace(model.signals.fitted, ease=None))
     with pytest.raises(MissingFeature, match="--retune"):
         replace(model, signals=fewer).top(world.data.students, np.zeros((120, 80), np.int8), 10)
+
+
+@pytest.mark.parametrize(("recent_days", "in_time"), [(1, True), (4, False)])
+def test_the_inner_split_is_a_fold_where_the_last_period_holds_much_of_the_record(recent_days, in_time):
+    days = ["2024-03-01"] * (6 - recent_days) + ["2025-03-01"] * recent_days
+    enrollments = [
+        {
+            "student_id": f"s{student}",
+            "course_id": f"c{(student + place) % 9}",
+            "enrolled_at": date.fromisoformat(day),
+        }
+        for student in range(30)
+        for place, day in enumerate(days)
+    ]
+    assert World({"enrollments": enrollments}).training_set("course").inner.in_time == in_time

@@ -1,7 +1,5 @@
 """Schedules for small sources, as an adviser would read them."""
 
-from functools import partial
-
 import numpy as np
 from scipy.sparse import csr_array
 

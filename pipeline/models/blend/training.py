@@ -123,6 +123,7 @@ class _KnownItems:
         if not self.blocks:
             return self.nominations[0]
         examples = Examples.join(self.blocks)
+        self.blocks.clear()  # They may hold a gigabyte.
         if examples.hits < FEWEST_HITS:
             return best_member(examples, self.nominations)
         boost = partial(boosted_trees, config=self.config, smallest_leaf=50, seed=self.seed)
