@@ -79,3 +79,14 @@ def test_the_inner_split_is_a_fold_where_the_last_period_holds_much_of_the_recor
         for place, day in enumerate(days)
     ]
     assert World({"enrollments": enrollments}).training_set("course").inner.in_time == in_time
+
+
+def test_a_club_that_only_the_other_students_are_in_is_not_learned_from(monkeypatch):
+    monkeypatch.setitem(training_set.SAMPLE_SIZES, training_set.SMALL_SAMPLE, 150)
+    rows = planted(400)
+    world = World(rows)
+    others = np.flatnonzero(world.training_set().other_students().choices.lengths)
+    clubs = [{"student_id": world.students[each], "activity_id": world.students[each][0]} for each in others]
+    sample = World(rows | {"participations": clubs}).training_set().sampled(training_set.SMALL_SAMPLE)
+    fold = sample.hide("fold0").among(50)
+    assert (fold.lists(BLEND.fit(fold.training_set), 5) >= 0).all()

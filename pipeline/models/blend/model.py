@@ -53,13 +53,13 @@ class Blend(Recommender):
         tuned = {model.name: training_set.tuned(model) for model in models}
         training_set = replace(training_set, configs=training_set.configs | tuned)
         signals = Signals.fit(training_set, config)
+        features = signals.feature_names(training_set)
 
         def train_on_inner_split() -> Rerankers:
             inner = training_set.inner
-            return train(inner, Signals.fit(inner.training_set, config), config.reranking)
+            return train(inner, Signals.fit(inner.training_set, config), config.reranking, features)
 
         # A table that comes or goes changes the features, and then the stored rerankers no longer fit.
-        features = signals.feature_names(training_set)
         rerankers = training_set.learn(Rerankers, train_on_inner_split, config, tuned, features)
         return cls(training_set.target, training_set.popularity, signals, rerankers, config.reranking)
 

@@ -57,11 +57,12 @@ class _Block:
     hidden_rows_before: int
 
 
-def train(holdout: Holdout, signals: Signals, config: Reranking) -> Rerankers:
+def train(holdout: Holdout, signals: Signals, config: Reranking, usable: list[str]) -> Rerankers:
+    """`usable` names the features that the blend will have. Other students' rows may give more."""
     training_set = holdout.training_set
     seed = training_set.context.seed
     unchosen = training_set.popularity.counts == 0
-    known_items = _KnownItems(signals, unchosen, config, seed)
+    known_items = _KnownItems(signals, usable, unchosen, config, seed)
     new_items = _NewItems(signals, unchosen, config, seed)
     for block in _blocks(holdout, signals):
         known_items.add(block)
@@ -95,8 +96,11 @@ def _blocks(holdout: Holdout, signals: Signals) -> Iterator[_Block]:
 class _KnownItems:
     """Gathers examples for the reranker of items that students have chosen before."""
 
-    def __init__(self, signals: Signals, unchosen: np.ndarray, config: Reranking, seed: int) -> None:
+    def __init__(
+        self, signals: Signals, usable: list[str], unchosen: np.ndarray, config: Reranking, seed: int
+    ) -> None:
         self.signals = signals
+        self.usable = usable
         self.unchosen = unchosen
         self.config = config
         self.seed = seed
@@ -109,7 +113,8 @@ class _KnownItems:
     def add(self, block: _Block) -> None:
         barred = barring(block.barred, self.unchosen)
         shortlist = self.signals.shortlist(block.batch, block.nominations, barred, self.config.candidates)
-        raw = self.signals.features(shortlist)
+        features = self.signals.features(shortlist)
+        raw = {name: feature for name, feature in features.items() if name in self.usable}
         standard = standardised(raw, shortlist.picks)
         self.blocks.append(
             Examples.of(raw | standard, shortlist.picks, block.hidden, NEGATIVES_KEPT, self.thinning)
