@@ -37,7 +37,7 @@ def two_stage(bench: Bench) -> list[Row]:
 
     ndcg = {"ours": holdout.ndcg(model), "peer": holdout.ndcg(from_lists(every_row, found))}
     require(bench.quick or ndcg["ours"] >= ndcg["peer"], f"Our NDCG@10 is lower: {ndcg}.")
-    notes = {"data": data, "target": 2, "ndcg_at_10": ndcg, "students": len(holdout.students)}
+    notes: Row = {"data": data, "target": 2, "ndcg_at_10": ndcg, "students": len(holdout.students)}
     peer_seconds = found["fit_seconds"] + found["list_seconds"]
     return [
         lower("two_stage", fit_seconds + list_seconds, float(peer_seconds), PEER, **notes),
