@@ -1,10 +1,11 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
+DIST ?= dist
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 TORCH := $(shell sed -n 's/^torch==//p' requirements.txt)
 
-.PHONY: demo test test-ops lint install cpu-torch
+.PHONY: demo test test-ops lint install wheels cpu-torch
 
 demo: $(READY)
 	$(BIN)/nextterm demo
@@ -23,6 +24,10 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 install: $(READY)
+
+wheels: $(READY)
+	$(BIN)/python -m build --outdir "$(DIST)" .
+	$(BIN)/pip wheel -q --no-deps --wheel-dir "$(DIST)" ./tools/gensim
 
 $(READY): requirements.txt pyproject.toml
 	$(MAKE) -s cpu-torch

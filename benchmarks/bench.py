@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow.compute as pc
 
@@ -23,7 +23,6 @@ from pipeline.models.training_set import FitContext, Holdout, TrainingSet
 from pipeline.settings import Settings
 from pipeline.store import Store
 
-T = TypeVar("T")
 log = logging.getLogger("benchmarks")
 
 SYNTHETIC = "synthetic"
@@ -43,7 +42,7 @@ class Bench:
     """Tiny inputs and single repeats, which show that a row runs and measure nothing."""
     _memory: dict[tuple, Any] = field(default_factory=dict, repr=False)
 
-    def once(self, compute: Callable[[], T], *key: Any) -> T:
+    def once[T](self, compute: Callable[[], T], *key: Any) -> T:
         if key not in self._memory:
             self._memory[key] = compute()
         return self._memory[key]
@@ -87,7 +86,7 @@ class Bench:
     def training_set(self, data: Dataset, target: str = "course") -> TrainingSet:
         return TrainingSet(data, target, self.context(), CONFIGS)
 
-    def on_both(self, measure: Callable[["Bench", TrainingSet], Row]) -> list[Row]:
+    def on_both(self, measure: Callable[[Bench, TrainingSet], Row]) -> list[Row]:
         """A speed row: the lower ratio of a real set and the synthetic university."""
         names = [SYNTHETIC] if self.quick else ["xuetangx", SYNTHETIC]
         return [worst({name: measure(self, self.training_set(self.dataset(name))) for name in names})]

@@ -50,7 +50,7 @@ class Campus:
     program: Path = NEXTTERM
 
     @classmethod
-    def generated(cls, bench: Bench, students: int, courses: int) -> "Campus":
+    def generated(cls, bench: Bench, students: int, courses: int) -> Campus:
         """A synthetic university in SQLite, with the demo's settings."""
         campus = cls(bench.folder())
         apart(_write, campus.workdir, students, courses)

@@ -48,7 +48,7 @@ class Pair:
     data: str
 
     @classmethod
-    def generated(cls, bench: Bench, students: int, courses: int) -> "Pair":
+    def generated(cls, bench: Bench, students: int, courses: int) -> Pair:
         if bench.quick:
             students, courses = SMALLEST
         program = release_python().with_name("nextterm")

@@ -6,9 +6,8 @@ import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 Row = dict[str, Any]
 
 
@@ -42,7 +41,7 @@ def worst(by_set: dict[str, Row]) -> Row:
     return by_set[name] | {"data": name, "sets": by_set}
 
 
-def timed(work: Callable[[], T]) -> tuple[float, T]:
+def timed[T](work: Callable[[], T]) -> tuple[float, T]:
     gc.collect()
     start = time.perf_counter()
     result = work()
@@ -66,7 +65,7 @@ def against_fastest(name: str, seconds: dict[str, float], **notes: Any) -> Row:
     return lower(name, seconds["ours"], peers[fastest], fastest, peers=peers, **notes)
 
 
-def apart(work: Callable[..., T], *arguments: Any) -> T:
+def apart[T](work: Callable[..., T], *arguments: Any) -> T:
     """In a fresh process, which carries none of this one's objects and leaves no memory behind."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(work, *arguments).result()

@@ -122,7 +122,7 @@ def table(rows: list[Row]) -> str:
             verdict = [f"{target:g}", "met" if part["ratio"] >= target else "SHORT"] if target else ["", ""]
             lines.append([row["name"], data, *figures, f"{part['ratio']:.3f}", *verdict, part["peer_name"]])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from hashlib import sha256
 from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 from zlib import crc32
 
 import numpy as np
@@ -23,7 +23,6 @@ from scipy.sparse import csr_array
 
 from pipeline.errors import Damaged
 
-T = TypeVar("T")
 Read = Callable[[Any, Any], Any]
 """Given a type and a stored field, returns the field's value."""
 Upgrade = Callable[[dict[str, Any], Read], dict[str, Any]]
@@ -39,7 +38,7 @@ def pack(value: Any) -> bytes:
     return safetensors.numpy.save(arrays)
 
 
-def unpack(kind: type[T], data: bytes, upgrades: Mapping[type, Upgrade] | None = None) -> T:
+def unpack[T](kind: type[T], data: bytes, upgrades: Mapping[type, Upgrade] | None = None) -> T:
     """`upgrades` turns the fields that an earlier release stored into today's, class by class."""
     arrays = checked_arrays(data)
     tree = json.loads(arrays["tree"].tobytes())

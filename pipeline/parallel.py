@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 from pipeline.errors import Transient
 
@@ -16,7 +16,6 @@ WORKER_SECONDS = 300
 """How long a cluster may take to start its first worker."""
 LOST_SECONDS = 60
 POLL_SECONDS = 0.1
-T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many jobs are finished, and how many there are."""
 _trim: Callable[[int], int] = getattr(ctypes.CDLL(None), "malloc_trim", int)
@@ -31,7 +30,7 @@ class Pool:
     scheduler: str | None = None
     progress: Progress = lambda label, done, total: None
 
-    def map(self, label: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
+    def map[T](self, label: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """The results in the order of the jobs, which is also the order in which they start."""
         if not jobs:
             return []
@@ -40,7 +39,7 @@ class Pool:
             return self._on_cluster(label, jobs)
         return self._on_threads(label, jobs)
 
-    def _on_threads(self, label: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
+    def _on_threads[T](self, label: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
         import dask.threaded
         from dask.system import CPU_COUNT
 
@@ -57,7 +56,7 @@ class Pool:
         with ThreadPoolExecutor(self.workers or CPU_COUNT) as threads:
             return list(dask.threaded.get(graph, list(graph), pool=threads))
 
-    def _on_cluster(self, label: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
+    def _on_cluster[T](self, label: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
         with self._client(label) as client:
             futures = [
                 client.submit(partial(_on_worker, job), pure=False, priority=-place)
@@ -70,7 +69,7 @@ class Pool:
                 self.progress(label, len(jobs) - len(waiting), len(jobs))
             return [future.result(timeout=LOST_SECONDS) for future in futures]
 
-    def everywhere(self, job: Callable[[], T], wait: bool = True) -> list[T]:
+    def everywhere[T](self, job: Callable[[], T], wait: bool = True) -> list[T]:
         """The job's result in this process and on each of a cluster's workers."""
         if not self.scheduler:
             return [job()]
@@ -115,12 +114,12 @@ def _wait_for_one(client: Any, futures: list[Any]) -> None:
             future.result()
 
 
-def _on_worker(job: Callable[[], T]) -> T:
+def _on_worker[T](job: Callable[[], T]) -> T:
     limit_blas()
     return _freeing_memory(job)
 
 
-def _freeing_memory(job: Callable[[], T]) -> T:
+def _freeing_memory[T](job: Callable[[], T]) -> T:
     """glibc would keep what the job freed for this thread alone, which raises the peak by a fifth."""
     result = job()
     _trim(0)

@@ -83,7 +83,7 @@ class Settings(Extraction):
         """The settings that a run keeps from its start to its end. None of them holds a secret."""
         return self.model_dump(mode="json", include=set(FROZEN))
 
-    def with_frozen(self, frozen: dict[str, Any]) -> "Settings":
+    def with_frozen(self, frozen: dict[str, Any]) -> Settings:
         kept = Settings.model_validate(frozen)
         return self.model_copy(update={name: getattr(kept, name) for name in frozen})
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import fsspec
 import pyarrow as pa
@@ -40,7 +40,6 @@ COMPUTING_LIBRARIES = ("numpy", "scipy", "numba", "gensim", "lightgbm", "torch",
 _DOCSTRING = re.compile(r'^ *""".*?"""$', re.MULTILINE | re.DOTALL)
 _COMMENT = re.compile(r"""^ *#.*|  # [^"']*$""")
 
-T = TypeVar("T")
 _computing: dict[str, threading.Lock] = {}
 
 
@@ -151,7 +150,7 @@ class Store:
             return False
         return True
 
-    def load(self, name: str, kind: type[T]) -> T:
+    def load[T](self, name: str, kind: type[T]) -> T:
         with self._naming_damage(name):
             return unpack(kind, self.read(name))
 
@@ -162,7 +161,7 @@ class Store:
             self.write(name, pack(value))
         return name
 
-    def keep(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
+    def keep[T](self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
         """The value stored under `name`, computed first if it is missing or damaged."""
         with _computing.setdefault(self.path(name), threading.Lock()):
             if self.exists(name):
@@ -174,7 +173,7 @@ class Store:
             self.write(name, pack(value))
             return value
 
-    def shared(self, name: str, kind: type[T]) -> T:
+    def shared[T](self, name: str, kind: type[T]) -> T:
         """A value that is named by its content, read once for all the jobs of this process."""
         with _computing.setdefault(self.path(name), threading.Lock()):
             return _loaded(self, name, kind)  # type: ignore[arg-type]
@@ -191,7 +190,7 @@ class Store:
             yield
         except FileNotFoundError:
             raise Damaged(f"{place} is missing.") from None
-        except (Damaged, pa.ArrowInvalid, json.JSONDecodeError, UnicodeDecodeError):
+        except Damaged, pa.ArrowInvalid, json.JSONDecodeError, UnicodeDecodeError:
             raise Damaged(f"{place} is damaged.") from None
         except OSError as error:
             # Arrow reports a bad page as a bare OSError. Those of the system and the network have a number.

@@ -53,7 +53,7 @@ def measure(folder: Path, transcripts: int) -> list[rows.Row]:
 
     def ours(count: int) -> list[tuple[bool, float | None]]:
         auditor = Auditor(planner.rules, students[:count])
-        audits = map(auditor.audit, range(count), auditor.declared_curricula.tolist())
+        audits = map(auditor.audit, range(count), auditor.declared_curricula.tolist(), strict=True)
         return [
             (
                 audit.progress.worst_top_status == MET,

@@ -74,7 +74,7 @@ class PlainRule:
     min_grade: str | None
     shares: bool
     courses: list[str]
-    children: list["PlainRule"] = field(default_factory=list)
+    children: list[PlainRule] = field(default_factory=list)
 
     def all_courses(self) -> set[str]:
         return set(self.courses).union(*(child.all_courses() for child in self.children))

@@ -32,7 +32,7 @@ class Survey:
     """With `seats` scaled so that they sum to the loads."""
 
     @classmethod
-    def read(cls, folder: Path, most_students: int | None = None) -> "Survey":
+    def read(cls, folder: Path, most_students: int | None = None) -> Survey:
         students = pd.read_csv(folder / "students.csv").iloc[:most_students]
         sections = pd.read_csv(folder / "sections.csv")
         ratings = pd.read_csv(folder / "ratings.csv")

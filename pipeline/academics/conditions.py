@@ -34,7 +34,7 @@ class Conditions:
     """Where the row is a pass that is too low, the course that asks for a better one."""
 
     @classmethod
-    def none(cls, shape: tuple[int, ...]) -> "Conditions":
+    def none(cls, shape: tuple[int, ...]) -> Conditions:
         nothing = np.full(shape, -1, np.int32)
         return cls(nothing, nothing[..., None], nothing)
 
@@ -62,7 +62,7 @@ class CheckedGroups:
         codes: np.ndarray,
         students: np.ndarray,
         courses: np.ndarray,
-    ) -> "CheckedGroups":
+    ) -> CheckedGroups:
         indptr, groups = entries_of(rules.prerequisites.groups, courses)
         assert isinstance(groups, np.ndarray)
         pair = owners(indptr)

@@ -61,7 +61,7 @@ class History:
         return steps_back(self.indptr, self.time)
 
     @cached_property
-    def choices(self) -> "History":
+    def choices(self) -> History:
         """What models learn from: the latest attempt at each item that a student has taken up."""
         chosen = self.where(last_of_each(self.indptr, self.item, self.state <= State.FAILED))
         # A copy, since an object that caches itself is freed only by the garbage collector.

@@ -20,7 +20,7 @@ class MajorSeekers:
     """The careers in which majors are chosen. It is empty where the source names none."""
 
     @classmethod
-    def of(cls, batch: StudentBatch) -> "MajorSeekers":
+    def of(cls, batch: StudentBatch) -> MajorSeekers:
         """Majors are for undergraduates; where no career has such a name, for the largest career."""
         careers = batch.attributes["career"]
         chosen = _matches(careers, UNDERGRADUATE)

@@ -58,7 +58,7 @@ class StudentBatch:
     def __len__(self) -> int:
         return len(self.key)
 
-    def __getitem__(self, students: slice | np.ndarray) -> "StudentBatch":
+    def __getitem__(self, students: slice | np.ndarray) -> StudentBatch:
         selected = {field.name: _select(getattr(self, field.name), students) for field in fields(self)}
         return StudentBatch(**selected)
 
@@ -66,7 +66,7 @@ class StudentBatch:
         """What models learn from: the latest attempt at each item that a student has taken up."""
         return self.histories[target].choices
 
-    def with_history(self, target: str, history: History) -> "StudentBatch":
+    def with_history(self, target: str, history: History) -> StudentBatch:
         return replace(self, histories=self.histories | {target: history})
 
     def overrides_of(self, action: str, target: str) -> Facts:

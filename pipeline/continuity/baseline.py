@@ -72,7 +72,7 @@ class Baseline:
         as_of: date,
         given: Mapping[str, Collection[str]],
         opted_out: pa.Array,
-    ) -> "Baseline":
+    ) -> Baseline:
         """`given` names the columns that had values before anyone was left out."""
         salt = token_hex(16)
         overview = Overview(
@@ -85,7 +85,7 @@ class Baseline:
         return cls(overview, _students(tables), _enrollments(tables, grades, as_of))
 
     @classmethod
-    def load(cls, store: Store, name: str) -> "Baseline":
+    def load(cls, store: Store, name: str) -> Baseline:
         """Raises `Damaged` if any of its files is missing or damaged."""
         students = store.read_table(f"{name}.students.parquet")
         enrollments = store.read_table(f"{name}.enrollments.parquet", read_dictionary=ENROLLMENT_TEXTS)

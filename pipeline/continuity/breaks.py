@@ -158,7 +158,7 @@ class _Leavers:
     """Gone while active, with too short a record to have graduated."""
 
     @classmethod
-    def of(cls, students: pa.Table, gone: np.ndarray) -> "_Leavers":
+    def of(cls, students: pa.Table, gone: np.ndarray) -> _Leavers:
         active = np.asarray(students["active"], bool)
         lengths = students["enrollments"].to_numpy()
         usual = np.median(lengths[active]) if active.any() else 0

@@ -72,7 +72,7 @@ class _Rows:
     finished: np.ndarray
 
     @classmethod
-    def of(cls, baseline: Baseline, known: dict[str, pa.Array]) -> "_Rows":
+    def of(cls, baseline: Baseline, known: dict[str, pa.Array]) -> _Rows:
         codes = {column: _codes(baseline.enrollments[column], values) for column, values in known.items()}
         stays = codes["student_id"] > 0
         student = codes["student_id"][stays] - 1

@@ -18,7 +18,7 @@ class Coded:
     """Distinct and sorted, so codes compare as their values do. Some may be unused."""
 
     @classmethod
-    def of(cls, column: pa.Array | pa.ChunkedArray) -> "Coded":
+    def of(cls, column: pa.Array | pa.ChunkedArray) -> Coded:
         """The column, coded."""
         encoded = pc.dictionary_encode(column)
         if isinstance(encoded, pa.ChunkedArray):
@@ -29,7 +29,7 @@ class Coded:
         return cls(rank[np.asarray(encoded.indices.fill_null(-1))], encoded.dictionary.take(order))
 
     @classmethod
-    def constant(cls, value: object, rows: int, kind: pa.DataType) -> "Coded":
+    def constant(cls, value: object, rows: int, kind: pa.DataType) -> Coded:
         """A column with one value in every row."""
         return cls.of(pa.array([value], kind)).take(np.zeros(rows, np.int8))
 
@@ -38,16 +38,16 @@ class Coded:
         known = np.asarray(per_value) if len(per_value) else np.array([], np.asarray(null).dtype)
         return np.append(known, np.array([null], known.dtype))[self.codes]
 
-    def recode(self, values: pa.Array) -> "Coded":
+    def recode(self, values: pa.Array) -> Coded:
         """With each value replaced by its counterpart; these may repeat or be null."""
         inner = Coded.of(values)
         return Coded(self.spread(inner.codes, -1), inner.values)
 
-    def take(self, rows: np.ndarray) -> "Coded":
+    def take(self, rows: np.ndarray) -> Coded:
         """The rows at these positions, or under this mask."""
         return Coded(self.codes[rows], self.values)
 
-    def emptied(self, rows: np.ndarray) -> "Coded":
+    def emptied(self, rows: np.ndarray) -> Coded:
         """With null in the rows under this mask."""
         return Coded(np.where(rows, -1, self.codes), self.values).compact() if rows.any() else self
 
@@ -55,7 +55,7 @@ class Coded:
         """Which rows hold one of the values."""
         return self.spread(pc.is_in(self.values, value_set=values))
 
-    def compact(self) -> "Coded":
+    def compact(self) -> Coded:
         """Without unused values."""
         used = np.zeros(len(self.values) + 1, bool)
         used[self.codes] = True

@@ -28,7 +28,7 @@ class Snapshot:
     digest: str
 
     @classmethod
-    def of(cls, tables: Tables) -> "Snapshot":
+    def of(cls, tables: Tables) -> Snapshot:
         """From well-typed tables in any row order. Nothing is checked."""
         coded = {}
         for name, table in tables.items():
@@ -38,7 +38,7 @@ class Snapshot:
         return cls.of_coded(coded)
 
     @classmethod
-    def of_coded(cls, given: Mapping[str, Mapping[str, Coded]]) -> "Snapshot":
+    def of_coded(cls, given: Mapping[str, Mapping[str, Coded]]) -> Snapshot:
         """Likewise, from each table's coded columns."""
         tables = {}
         digest = sha256()
@@ -70,7 +70,7 @@ class Snapshot:
         store.write_json(f"{folder}/manifest.json", {"format": FORMAT, "digest": self.digest, "rows": rows})
 
     @classmethod
-    def load(cls, store: Store, digest: str, students: Iterable[str] | None = None) -> "Snapshot":
+    def load(cls, store: Store, digest: str, students: Iterable[str] | None = None) -> Snapshot:
         """With `students`, the whole catalogue but only their rows, under the whole snapshot's digest."""
         folder = f"snapshots/{digest}"
         manifest = store.read_json(f"{folder}/manifest.json")

@@ -23,7 +23,7 @@ class Rule:
     name: str
     cells: Row
     courses: list[Row] = field(default_factory=list)
-    children: list["Rule"] = field(default_factory=list)
+    children: list[Rule] = field(default_factory=list)
 
 
 def catalog_year_of(term_number: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ class Meeting:
     start: str | None = None
     end: str | None = None
 
-    def clashes_with(self, other: "Meeting") -> bool:
+    def clashes_with(self, other: Meeting) -> bool:
         if not (self.days and self.start and self.end and other.days and other.start and other.end):
             return False
         share_a_day = bool(set(self.days) & set(other.days))

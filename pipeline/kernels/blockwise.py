@@ -22,7 +22,7 @@ class ItemBlock:
     """How many are the group's own. Each item is that of exactly one block."""
 
     @classmethod
-    def whole(cls, items: int) -> "ItemBlock":
+    def whole(cls, items: int) -> ItemBlock:
         return cls(np.arange(items, dtype=np.int32), items)
 
 

@@ -1,7 +1,7 @@
 """Format 1 of a serving model and of its two parts."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,8 +25,6 @@ from pipeline.serving.model import ServingModel, Stamp
 from pipeline.serving.parts import FORMAT, FittedModel, TermRules
 from pipeline.serving.wording import MODEL_PHRASES, named_by
 
-T = TypeVar("T")
-
 LINKS_TO_THE_RECORD = ("retake", "requirement")
 """The blend's links to something other than a student's choices. Lists now say these for every model."""
 PHRASES = MODEL_PHRASES | {
@@ -38,7 +36,7 @@ PHRASES = MODEL_PHRASES | {
 }
 
 
-def unpack_format_1(kind: type[T], data: bytes) -> T:
+def unpack_format_1[T](kind: type[T], data: bytes) -> T:
     return unpack(kind, data, UPGRADES)
 
 

@@ -80,7 +80,7 @@ class Recommender(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, training_set: "TrainingSet", config: Any) -> Self: ...
+    def fit(cls, training_set: TrainingSet, config: Any) -> Self: ...
 
     @classmethod
     def lacks(cls, data: Dataset, target: str) -> str | None:
@@ -88,17 +88,17 @@ class Recommender(ABC):
         return None
 
     @classmethod
-    def gaps(cls, training_set: "TrainingSet", config: Any) -> dict[str, str]:
+    def gaps(cls, training_set: TrainingSet, config: Any) -> dict[str, str]:
         """The parts of the model that it will run without, each with the reason."""
         return {}
 
     @classmethod
-    def steps(cls, training_set: "TrainingSet", config: Any, inner: bool) -> list[Step]:
+    def steps(cls, training_set: TrainingSet, config: Any, inner: bool) -> list[Step]:
         """The expensive work that a fit will ask for. With `inner`, it will fit on the inner split too."""
         return []
 
     @classmethod
-    def compute_step(cls, training_set: "TrainingSet", config: Any, step: Step) -> None:
+    def compute_step(cls, training_set: TrainingSet, config: Any, step: Step) -> None:
         """Put the result of one of the model's own steps in the cache."""
         raise NotImplementedError(f"{cls.name} declares steps, and must define compute_step.")
 

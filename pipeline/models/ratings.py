@@ -15,7 +15,7 @@ class Scale:
     mean: float
 
     @classmethod
-    def of(cls, choices: History) -> "Scale | None":
+    def of(cls, choices: History) -> Scale | None:
         """None where ratings are absent or all alike, so that an error in predicting them means nothing."""
         given = choices.rating[~np.isnan(choices.rating)]
         if not len(given) or given.min() == given.max():

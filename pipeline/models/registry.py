@@ -39,7 +39,7 @@ class Recipe(BaseModel, frozen=True):
     """Of the model and of those that it is built from."""
 
     @classmethod
-    def of(cls, model: str, settings: Config) -> "Recipe":
+    def of(cls, model: str, settings: Config) -> Recipe:
         names = [model, *getattr(settings, model).built_from]
         return cls(
             model=model, settings={name: getattr(settings, name).model_dump(mode="json") for name in names}
@@ -49,7 +49,7 @@ class Recipe(BaseModel, frozen=True):
     def configs(self) -> dict[str, ModelConfig]:
         return {name: MODELS[name].Config.model_validate(given) for name, given in self.settings.items()}
 
-    def renewed(self) -> "Recipe":
+    def renewed(self) -> Recipe:
         """A stored recipe, with the defaults of settings that a later release has added."""
         return Recipe(
             model=self.model,

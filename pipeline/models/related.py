@@ -20,7 +20,7 @@ class Related:
     of ours."""
 
     @classmethod
-    def fit(cls, data: Dataset, target: str) -> "Related":
+    def fit(cls, data: Dataset, target: str) -> Related:
         items = data.catalogue.items
         sizes = {name: len(items[name]) for name in items if name != target}
         if target != "major":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,8 +25,6 @@ from pipeline.ranking.metrics import NDCG, ranking_metrics
 from pipeline.ranking.popularity import SMALLEST_GROUP, Popularity
 from pipeline.store import Store, code_version
 
-T = TypeVar("T")
-M = TypeVar("M", bound=Recommender)
 FEWEST_TO_TUNE_ON = 100
 TUNING_STUDENTS = 5000
 MOST_HIDDEN_SHARE = 1 / 3
@@ -63,7 +61,7 @@ class TrainingSet:
     """The splits that led here from the whole dataset, such as ("fold2", "inner")."""
     hidden: tuple[str, ...] = ()
     """For each of those splits, what decided which rows it hid: a day, or the hash that deals the folds."""
-    tuned_on: "TrainingSet | None" = None
+    tuned_on: TrainingSet | None = None
     """Other students' rows. They hold none that a fold hides, so all five folds can share one tuning."""
     _memory: dict[str, Any] = field(default_factory=dict, repr=False)
 
@@ -131,14 +129,14 @@ class TrainingSet:
 
         return self.once(compute, "popularity")
 
-    def once(self, compute: Callable[[], T], *key: Any) -> T:
+    def once[T](self, compute: Callable[[], T], *key: Any) -> T:
         """Share a result among the models and settings that are fitted on this training set."""
         name = digest(key)
         if name not in self._memory:
             self._memory[name] = compute()
         return self._memory[name]
 
-    def learn(self, kind: type[T], compute: Callable[[], T], *key: Any) -> T:
+    def learn[T](self, kind: type[T], compute: Callable[[], T], *key: Any) -> T:
         """Something learned on the inner split. Later nights reuse it for this same split, whose hidden rows
         it has never seen."""
         if self.tuned_on:
@@ -149,7 +147,7 @@ class TrainingSet:
         )
         return context.store.keep(f"lessons/{context.tuning_key}/{name}", kind, compute)
 
-    def with_rare_items(self) -> "TrainingSet":
+    def with_rare_items(self) -> TrainingSet:
         """The same rows with nothing withheld from the models. Only for what is never published."""
 
         def compute() -> TrainingSet:
@@ -158,7 +156,7 @@ class TrainingSet:
 
         return replace(self.once(compute, "with rare items"), configs=self.configs)
 
-    def sampled(self, step: str = SAMPLE) -> "TrainingSet":
+    def sampled(self, step: str = SAMPLE) -> TrainingSet:
         """What models are compared on: all students, or a sample where there are very many."""
         size = SAMPLE_SIZES[step]
         if self._student_count <= size:
@@ -168,7 +166,7 @@ class TrainingSet:
         tuned_on = self.other_students() if has_others else None
         return TrainingSet(data, self.target, self.context, self.configs, (step,), tuned_on=tuned_on)
 
-    def other_students(self) -> "TrainingSet":
+    def other_students(self) -> TrainingSet:
         """A sample from the far end of the order that the small sample is taken in."""
         size = SAMPLE_SIZES[SMALL_SAMPLE]
         data = thinned(self.data, self.target, size, self._sampling_salt, last=True)
@@ -182,7 +180,7 @@ class TrainingSet:
     def _sampling_salt(self) -> str:
         return f"compared-{self.context.seed}"
 
-    def hide(self, step: str) -> "Holdout | None":
+    def hide(self, step: str) -> Holdout | None:
         """Hide a fold ("fold0" to "fold4", or "inner") or what came last ("next"). None if nothing did."""
         holdout = self.once(lambda: self._holdout(step), "holdout", step)
         if holdout is None:
@@ -190,7 +188,7 @@ class TrainingSet:
         return replace(holdout, training_set=replace(holdout.training_set, configs=self.configs))
 
     @property
-    def inner(self) -> "Holdout":
+    def inner(self) -> Holdout:
         """A split of the same kind as this one: the future, unless this is a random fold."""
         if self.tuned_on:
             return replace(self.tuned_on, configs=self.configs).inner
@@ -201,13 +199,13 @@ class TrainingSet:
         assert holdout
         return holdout
 
-    def _leaves_too_little(self, holdout: "Holdout") -> bool:
+    def _leaves_too_little(self, holdout: Holdout) -> bool:
         """Without terms, the last period may hold much of a young record. Models fitted on the rest would
         then be far weaker than those that they are to stand for."""
         rows = len(self.data.students.choices(self.target).item)
         return self.catalogue_items.clock == "dates" and len(holdout.held.item) > MOST_HIDDEN_SHARE * rows
 
-    def fit(self, model: type[M], config: ModelConfig) -> M:
+    def fit[M: Recommender](self, model: type[M], config: ModelConfig) -> M:
         """The model under exactly these settings."""
         others = [self.configs[name] for name in config.built_from]
         return self.once(lambda: model.fit(self, config), model.name, config, others)
@@ -220,7 +218,7 @@ class TrainingSet:
         values = self.learn(dict[str, float], lambda: self._search(model, config), model.name, config)
         return config.changed(**values)
 
-    def fitted(self, model: type[M]) -> M:
+    def fitted[M: Recommender](self, model: type[M]) -> M:
         """The model, tuned and then fitted."""
         return self.fit(model, self.tuned(model))
 
@@ -239,14 +237,14 @@ class TrainingSet:
         start = {name: getattr(config, name) for name in config.tune}
         return climb(start, config.tune, quality)
 
-    def _compared_split(self) -> "TrainingSet | None":
+    def _compared_split(self) -> TrainingSet | None:
         """At a large university, the published model takes the values that it was compared under."""
         if self.path or self._student_count <= SAMPLE_SIZES[SAMPLE]:
             return None
         holdout = self.sampled().hide("next")
         return holdout.training_set if holdout else None
 
-    def _holdout(self, step: str) -> "Holdout | None":
+    def _holdout(self, step: str) -> Holdout | None:
         if step == "next":
             split = cut(self.data, self.target)
             if split is None:
@@ -284,12 +282,12 @@ class Holdout:
         """Whether what is hidden came after the rest, and is not a random fold."""
         return self.rules.course_rules is not None
 
-    def among(self, most: int) -> "Holdout":
+    def among(self, most: int) -> Holdout:
         """A seeded sample of the students who have something hidden."""
         salt = f"sample-{self.training_set.context.seed}"
         return self.only(sample(self.students.key, self.held.lengths > 0, most, salt))
 
-    def only(self, students: np.ndarray) -> "Holdout":
+    def only(self, students: np.ndarray) -> Holdout:
         return replace(self, students=self.students[students], held=self.held[students])
 
     def lists(self, scorer: Scorer, k: int) -> np.ndarray:

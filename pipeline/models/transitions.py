@@ -72,7 +72,7 @@ class _Steps:
     """Steps by items: what was chosen in the few steps before it, fading with each."""
 
     @classmethod
-    def of(cls, choices: History, items: int, fade: float, reach: int = REACH, fewest: int = 1) -> "_Steps":
+    def of(cls, choices: History, items: int, fade: float, reach: int = REACH, fewest: int = 1) -> _Steps:
         step_counts = np.zeros(len(choices.lengths), np.int32)
         np.maximum.at(step_counts, choices.student, choices.age + 1)
         first_step = offsets(step_counts)

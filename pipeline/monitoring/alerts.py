@@ -37,7 +37,7 @@ class Alert(BaseModel, frozen=True):
     message: str
 
     @classmethod
-    def of(cls, code: str, *sentences: str) -> "Alert":
+    def of(cls, code: str, *sentences: str) -> Alert:
         """What is wrong, and then what to do."""
         return cls(code=code, message=printable(" ".join([*sentences, REMEDIES[code]])))
 

@@ -38,7 +38,7 @@ class Mix:
         check_format("The record of last night's choices", self.format, FORMAT)
 
     @classmethod
-    def of(cls, data: Dataset, target: str) -> "Mix":
+    def of(cls, data: Dataset, target: str) -> Mix:
         history = data.students.histories[target]
         items = data.catalogue.items[target]
         starts = np.array([UNDATED])

@@ -93,7 +93,7 @@ class Exposure:
     """The share of the list that is among the most chosen tenth of the items."""
 
     @classmethod
-    def of(cls, target: str, items: Items, lists: Lists, own: History, quality: np.ndarray) -> "Exposure":
+    def of(cls, target: str, items: Items, lists: Lists, own: History, quality: np.ndarray) -> Exposure:
         popular = np.argsort(-np.bincount(own.item, minlength=len(items)), kind="stable")
         in_head = np.zeros(len(items) + 1, bool)
         in_head[popular[: max(1, round(HEAD * len(items)))]] = True

@@ -28,7 +28,7 @@ class Lists:
     catalogue_size: int
 
     @classmethod
-    def of(cls, table: pa.Table, column: str, students: pa.Array, ids: pa.Array, n: int) -> "Lists":
+    def of(cls, table: pa.Table, column: str, students: pa.Array, ids: pa.Array, n: int) -> Lists:
         """From a recommendation table, whose rows are in order of student and rank."""
         place = table["rank"].to_numpy() - 1
         # Looking up only each list's first row spares nine lookups in ten.

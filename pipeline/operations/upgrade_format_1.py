@@ -134,7 +134,7 @@ def _upgraded(store: Store, folder: str, old_name: str, kind: type) -> str:
     if not store.exists(name):
         try:
             store.write(name, pack(unpack_format_1(kind, store.read(old_name))))
-        except (Damaged, FileNotFoundError):
+        except Damaged, FileNotFoundError:
             log.warning("%s is missing or damaged. It is passed over.", store.path(old_name))
     return name
 

@@ -40,17 +40,17 @@ class Manifest(BaseModel):
     previous_run_id: str | None = None
 
     @classmethod
-    def parse(cls, text: str | bytes) -> "Manifest":
+    def parse(cls, text: str | bytes) -> Manifest:
         try:
             fields = json.loads(text)
             check_format("A published run", fields["format"], FORMAT)
             return cls.model_validate(fields)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise Damaged("A manifest is damaged.") from None
 
     def text(self) -> str:
         return self.model_dump_json(indent=2)
 
-    def same_run(self, other: "Manifest | None") -> bool:
+    def same_run(self, other: Manifest | None) -> bool:
         """True of a run's copies in other destinations, and false of a later run that reuses its ID."""
         return other is not None and (other.run_id, other.created_at) == (self.run_id, self.created_at)

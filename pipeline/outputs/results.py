@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +16,6 @@ from pipeline.outputs.trial import Trial
 from pipeline.parallel import Pool
 from pipeline.planning.config import Planning
 from pipeline.serving.blocks import Block
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Results:
         """For each student, whether they are given their lists: false in a trial's holdout arm."""
         return ~self.trial.in_holdout(student_ids, self.dataset.context.seed)
 
-    def once(self, compute: Callable[..., T], *arguments: Any) -> T:
+    def once[T](self, compute: Callable[..., T], *arguments: Any) -> T:
         """`compute(self, *arguments)`, shared by all the tables that ask for it."""
         if (compute, arguments) not in self._shared:
             self._shared[compute, arguments] = compute(self, *arguments)

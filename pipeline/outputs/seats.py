@@ -41,7 +41,7 @@ class Seats:
     pool: Pool
 
     @classmethod
-    def of(cls, results: Results) -> "Seats | None":
+    def of(cls, results: Results) -> Seats | None:
         if "course" not in results.blocks:
             return None
         return cls(

@@ -37,7 +37,7 @@ class Enrolments:
     @classmethod
     def read(
         cls, tables: Tables, catalogue: Catalogue, point_in_time: PointInTime, term: str | None
-    ) -> "Enrolments":
+    ) -> Enrolments:
         rows = table_of(tables, "enrollments")
         attempts = read_attempts(rows, "course", catalogue, point_in_time)
         state = attempts.state

@@ -27,7 +27,7 @@ class Publishing(Config):
 
         try:
             parsed = make_url(url.get_secret_value())
-        except (exc.ArgumentError, ValueError):
+        except exc.ArgumentError, ValueError:
             raise ValueError(SQL_FORMS) from None
         backend = parsed.get_backend_name()
         in_memory = backend == "sqlite" and parsed.database in (None, "", ":memory:")

@@ -78,7 +78,7 @@ class Folders:
             self._remove(run.run_id)  # On a full disk, give the space back.
             raise
 
-    def switch(self, run: Manifest, source: "Folders") -> None:
+    def switch(self, run: Manifest, source: Folders) -> None:
         own = self.manifest(run.run_id)
         if own is None or not run.same_run(own):
             if self.current_id() == run.run_id and own is not None:
@@ -160,7 +160,7 @@ class Folders:
     def _manifest_in(self, folder: str) -> Manifest | None:
         try:
             return Manifest.parse(self.store.read(f"{folder}/{MANIFEST}"))
-        except (FileNotFoundError, Damaged):
+        except FileNotFoundError, Damaged:
             return None
 
     def _folder_of(self, run_id: str) -> str:
@@ -172,7 +172,7 @@ class Folders:
         self.store.write(f"runs/{run.run_id}/{MANIFEST}", run.text().encode())
         return run
 
-    def _copy(self, run: Manifest, source: "Folders") -> Manifest:
+    def _copy(self, run: Manifest, source: Folders) -> Manifest:
         self._remove(run.run_id)
         folder = f"runs/{run.run_id}"
         names = [name for name in source.store.names(folder) if name != MANIFEST]

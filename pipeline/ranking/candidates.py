@@ -43,7 +43,7 @@ class Candidates(StudentRows):
     """How many students a reason of popularity rests on; 0 for any other reason."""
 
     @staticmethod
-    def blank(ids: pa.Array, places: int) -> "Candidates":
+    def blank(ids: pa.Array, places: int) -> Candidates:
         """Rows in which no place is filled."""
         shape = (len(ids), places)
         return Candidates(
@@ -58,12 +58,12 @@ class Candidates(StudentRows):
             supporters=np.zeros(shape, np.int32),
         )
 
-    def beside(self, others: "Candidates") -> "Candidates":
+    def beside(self, others: Candidates) -> Candidates:
         """Each row followed by the same student's row of the others."""
         theirs = others.arrays()
         return replace(self, **{name: np.hstack([own, theirs[name]]) for name, own in self.arrays().items()})
 
-    def at_places(self, places: np.ndarray) -> "Candidates":
+    def at_places(self, places: np.ndarray) -> Candidates:
         """Each row's entries at its own places. A place of -1 is left empty."""
         empty = Candidates.blank(self.ids, 1).arrays()
         is_empty = places < 0

@@ -40,7 +40,7 @@ class Popularity:
     levels: int
 
     @classmethod
-    def fit(cls, data: Dataset, target: str, fewest_takers: int = SMALLEST_GROUP) -> "Popularity":
+    def fit(cls, data: Dataset, target: str, fewest_takers: int = SMALLEST_GROUP) -> Popularity:
         batch = data.students
         levels = len(data.catalogue.levels)
         choices = batch.choices(target).rows().matrix(len(data.catalogue.items[target]))

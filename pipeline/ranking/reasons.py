@@ -32,7 +32,7 @@ class ReasonLinks:
     """How much a choice fades with each step back in the student's history."""
 
     @classmethod
-    def of(cls, links: csr_array, codes: np.ndarray, source: str, decay: float = 1) -> "ReasonLinks":
+    def of(cls, links: csr_array, codes: np.ndarray, source: str, decay: float = 1) -> ReasonLinks:
         """Only the links that speak for an item, and may be said."""
         kept = (codes != UNSAYABLE) & (links.data > 0)
         rows = Rows(offsets(kept)[links.indptr], links.indices[kept], links.data[kept])

@@ -80,7 +80,7 @@ class Forgotten:
     def _read_hashes(self) -> Hashes:
         try:
             hashes = Hashes.model_validate(self.workspace.files.read_json(HASHES, {}))
-        except (Damaged, ValidationError):
+        except Damaged, ValidationError:
             raise self._lost(HASHES, "damaged") from None
         check_format(HASHES, hashes.format, FORMAT)
         return hashes

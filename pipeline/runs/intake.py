@@ -27,7 +27,7 @@ REMEDY = "Check the export or, if this is intended, give --accept-shrink."
 class Intake:
     """A source that has passed every check."""
 
-    extract: "sources.Extract"
+    extract: sources.Extract
     baseline: Baseline
     """What the next source will be held to, if this one is published."""
     new_opt_outs: pa.Array
@@ -73,7 +73,7 @@ def _read(
     forgotten: Forgotten,
     before: Baseline | None,
     latest: Overview | None,
-) -> "sources.Extract":
+) -> sources.Extract:
     try:
         extract = sources.extract(
             workspace.settings,
@@ -127,7 +127,7 @@ def _from_snapshot(run: Run) -> Baseline | None:
         return None
     try:
         tables = run.snapshot().tables
-    except (Damaged, BadInput):
+    except Damaged, BadInput:
         return None
     given = filled_columns(tables)
     if any(finding.column == "opt_out" for finding in extracted.findings):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from secrets import token_hex
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -32,9 +32,6 @@ class Event(BaseModel, frozen=True):
 
     format: int = FORMAT
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-
-
-E = TypeVar("E", bound=Event)
 
 
 @dataclass(frozen=True, order=True)
@@ -74,11 +71,11 @@ class Journal:
         """0 if there is no such event."""
         return max((entry.number for entry in self.entries(kind, run_id=run_id)), default=0)
 
-    def latest(self, kind: type[E], run_id: str | None = None, after: int = 0) -> E | None:
+    def latest[E: Event](self, kind: type[E], run_id: str | None = None, after: int = 0) -> E | None:
         entries = self.entries(kind, run_id=run_id, after=after)
         return self.read(kind, entries[-1]) if entries else None
 
-    def read(self, kind: type[E], entry: Entry) -> E | None:
+    def read[E: Event](self, kind: type[E], entry: Entry) -> E | None:
         """None, with a line in the log, if its file is damaged."""
         if entry.file not in self._read:
             self._read[entry.file] = self._parse(kind, entry)
@@ -87,12 +84,12 @@ class Journal:
     def remove(self, entries: Iterable[Entry]) -> None:
         self.files.remove(*(entry.file for entry in entries))
 
-    def _parse(self, kind: type[E], entry: Entry) -> E | None:
+    def _parse[E: Event](self, kind: type[E], entry: Entry) -> E | None:
         try:
             stored = self.files.read_json(entry.file)
             check_format("The journal", Event.model_validate(stored).format, FORMAT)
             return kind.model_validate(stored)
-        except (Damaged, ValidationError):
+        except Damaged, ValidationError:
             problem = f"{self.files.path(entry.file)} is damaged."
         if kind.essential:
             raise Damaged(f"{problem} Restore it from a backup, or delete it to go on without what it said.")

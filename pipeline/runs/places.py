@@ -87,7 +87,7 @@ def _check_not_a_copy(settings: Settings) -> None:
 def _last_places(settings: Settings) -> Places:
     try:
         places = Places.model_validate(Store(str(settings.workdir)).read_json(FILE_NAME, {}))
-    except (Damaged, ValidationError):
+    except Damaged, ValidationError:
         raise Damaged(
             f"{settings.workdir / FILE_NAME} is damaged. Check that every destination is set, and delete it."
         ) from None

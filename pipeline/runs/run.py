@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from secrets import token_hex
-from typing import TypeVar
 
 import numpy as np
 
@@ -28,8 +27,6 @@ from pipeline.runs.request import Request
 from pipeline.runs.workspace import Workspace
 from pipeline.serving.blocks import Block, StoredModel, blocks_of
 from pipeline.settings import Settings
-
-E = TypeVar("E", bound=Event)
 
 
 def _new_run_id() -> str:
@@ -55,11 +52,11 @@ class Run:
     def record(self, event: Event) -> None:
         self.workspace.journal.record(event, self.run_id)
 
-    def find(self, kind: type[E]) -> E | None:
+    def find[E: Event](self, kind: type[E]) -> E | None:
         """Its latest such event since it was last started."""
         return self.workspace.journal.latest(kind, self.run_id, after=self.start_number - 1)
 
-    def need(self, kind: type[E]) -> E:
+    def need[E: Event](self, kind: type[E]) -> E:
         event = self.find(kind)
         if event is None:
             raise BadInput(

@@ -32,7 +32,7 @@ class Vetoes(Event, frozen=True):
     def bars_fit(self, target: str, fit: Fit) -> bool:
         return any(_is_fit(barred, target, fit) for barred in self.fits)
 
-    def adding(self, champions: Mapping[str, Fit]) -> "Vetoes":
+    def adding(self, champions: Mapping[str, Fit]) -> Vetoes:
         others = self.lifting(champions)
         recipes = dict(others.recipes)
         fits = list(others.fits)
@@ -41,7 +41,7 @@ class Vetoes(Event, frozen=True):
             fits.append(BarredFit(target=target, recipe=fit.recipe, fitted_on=fit.fitted_on))
         return Vetoes(recipes=recipes, fits=fits)
 
-    def lifting(self, champions: Mapping[str, Fit]) -> "Vetoes":
+    def lifting(self, champions: Mapping[str, Fit]) -> Vetoes:
         recipes = dict(self.recipes)
         fits = self.fits
         for target, fit in champions.items():
@@ -50,7 +50,7 @@ class Vetoes(Event, frozen=True):
             fits = [barred for barred in fits if not _is_fit(barred, target, fit)]
         return Vetoes(recipes=recipes, fits=fits)
 
-    def differs_from(self, other: "Vetoes") -> bool:
+    def differs_from(self, other: Vetoes) -> bool:
         return (self.recipes, self.fits) != (other.recipes, other.fits)
 
 

@@ -51,7 +51,7 @@ class Workspace:
         return Publisher(self.folder, self.settings.publish)
 
     @cached_property
-    def tracker(self) -> "Tracker":
+    def tracker(self) -> Tracker:
         from pipeline.tracking.runs import Tracker
 
         return Tracker(self.settings.mlflow, self.folder)

@@ -28,7 +28,7 @@ class Reasons:
     because: np.ndarray
     supporters: np.ndarray
 
-    def replaced(self, where: np.ndarray, others: "Reasons") -> "Reasons":
+    def replaced(self, where: np.ndarray, others: Reasons) -> Reasons:
         return Reasons(
             codes=np.where(where, others.codes, self.codes),
             because=np.where(where, others.because, self.because),

@@ -117,7 +117,7 @@ class ServingModel:
         )
         return self.recommend(self.encode(tables, ids), for_planner)
 
-    def on_day(self, day: int) -> "ServingModel":
+    def on_day(self, day: int) -> ServingModel:
         """The same model, reading records as they stand on another day."""
         point_in_time = replace(self.term_rules.point_in_time, as_of=day)
         return replace(self, term_rules=replace(self.term_rules, point_in_time=point_in_time))

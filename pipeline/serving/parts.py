@@ -32,7 +32,7 @@ class FittedModel:
     catalogue: Catalogue
 
     @classmethod
-    def from_fit(cls, model: Recommender, data: Dataset) -> "FittedModel":
+    def from_fit(cls, model: Recommender, data: Dataset) -> FittedModel:
         """`data` holds the students as the model saw them."""
         reason_links = {
             name: without_commonplace(links, data) for name, links in model.reason_links(data).items()

@@ -28,7 +28,7 @@ class Bundle:
     """Whether the night was for its own day, so that rows entered since count. A backfill ignores them."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Bundle":
+    def read(cls, folder: Path) -> Bundle:
         about = json.loads((folder / ABOUT).read_text("utf-8"))
         check_format("The model", about["format"], FORMAT)
         weights = (folder / WEIGHTS).read_bytes()

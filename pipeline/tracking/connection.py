@@ -92,7 +92,7 @@ def _reach_database(uri: str) -> None:
     timeout = {"connect_timeout": 10} if uri.startswith(("postgresql", "mysql")) else {}
     try:
         engine = sa.create_engine(uri, poolclass=sa.NullPool, connect_args=timeout)
-    except (ImportError, ValueError, sa.exc.ArgumentError):
+    except ImportError, ValueError, sa.exc.ArgumentError:
         raise BadInput(
             f"Cannot use {redact(uri)} for MLflow. Check the URL, and install its driver."
         ) from None

@@ -45,7 +45,7 @@ class Tracker:
         self.served = connection.is_server(self.uri)
 
     @contextmanager
-    def connected(self) -> Iterator["Tracker"]:
+    def connected(self) -> Iterator[Tracker]:
         """Turn MLflow's failures into ours, which hold no secret and say whether a retry can help."""
         try:
             yield self

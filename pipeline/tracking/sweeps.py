@@ -25,7 +25,7 @@ def files(sweep: Sweep) -> dict[str, bytes]:
     return {f"{stem}.csv": _table(sweep), f"{stem}.png": _plot(sweep)}
 
 
-def log(nights: "Tracker", run_id: str, sweep: Sweep, about: Mapping[str, Any], paths: list[str]) -> None:
+def log(nights: Tracker, run_id: str, sweep: Sweep, about: Mapping[str, Any], paths: list[str]) -> None:
     """Log to an MLflow experiment beside that of the nights, whose charts stay clean."""
     from pipeline.tracking.runs import Tracker
 
@@ -89,7 +89,7 @@ def _plot(sweep: Sweep) -> bytes:
     return image.getvalue()
 
 
-def _panel(axes: "Axes", sweep: Sweep, series: dict[str, list[Point]], metric: str) -> None:
+def _panel(axes: Axes, sweep: Sweep, series: dict[str, list[Point]], metric: str) -> None:
     style = "o" if sweep.name in UNORDERED else "o-"
     for label, points in series.items():
         positions = range(len(points))

@@ -5,13 +5,20 @@ import random
 import numpy as np
 import pytest
 
+from pipeline.models.blend import mixing
 from pipeline.models.registry import MODELS
 from pipeline.packing import digest
 from tests.worlds import World, planted, recipe, took
 
 
+@pytest.fixture(autouse=True)
+def blend_keeps_its_mix(monkeypatch):
+    """In this world one member ties with the mix. Were it used alone, no reranker would be compared."""
+    monkeypatch.setattr(mixing, "CLEARLY", np.inf)
+
+
 def source():
-    rows, dice = planted(440, programs=True), random.Random(0)
+    rows, dice = planted(400, programs=True), random.Random(0)
     students = [row["student_id"] for row in rows["students"]]
     rows["students"] = [row | {"gpa": 3.0, "level": "2"} for row in rows["students"]]
     rows["majors"] = [{"major_id": f"m{n}"} for n in range(6)]

@@ -5,7 +5,6 @@ import re
 import shutil
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
@@ -20,6 +19,7 @@ from tests.airflow_.home import ROOT, Airflow
 from tests.airflow_.webhook import SIGNED_PATH, running_webhook
 
 REQUIREMENTS = Path(__file__).with_name("oldest-airflow.txt")
+OLDEST_PYTHON = "python3.11"
 PUBLISHED = {"published": True, "tables": {"course_recommendations": 20}, "alerts": []}
 SCRIPTS = {
     "nextterm_nightly": {"extract prepare": {"metapaths": ["SAS"]}, "tables publish": PUBLISHED},
@@ -42,7 +42,7 @@ def programs():
     venv = ROOT / ".venv-oldest-airflow"
     installed = venv / REQUIREMENTS.name
     if not installed.exists() or installed.read_text() != REQUIREMENTS.read_text():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", venv], check=True)
+        subprocess.run([OLDEST_PYTHON, "-m", "venv", "--clear", venv], check=True)
         subprocess.run([venv / "bin/pip", "install", "-q", "--no-compile", "-r", REQUIREMENTS], check=True)
         shutil.copy(REQUIREMENTS, installed)
     return venv / "bin"

@@ -62,7 +62,9 @@ def test_a_worker_may_use_all_the_memory_however_many_cores_there_are():
 def test_the_image_copies_only_what_exists_and_does_not_run_as_root():
     text = (DOCKER / "Dockerfile").read_text()
     allowed = (DOCKER / "Dockerfile.dockerignore").read_text().split()
-    sources = [source for line in re.findall(r"^COPY (.*)", text, re.M) for source in line.split()[:-1]]
+    sources = [
+        source for line in re.findall(r"^COPY (?!--from)(.*)", text, re.M) for source in line.split()[:-1]
+    ]
     assert "pipeline" in sources
     assert not [source for source in sources if not (ROOT / source).exists() or f"!{source}" not in allowed]
     assert re.findall(r"^USER (.*)", text, re.M)[-1] == "nextterm"

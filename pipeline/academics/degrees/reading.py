@@ -33,9 +33,9 @@ class Rule:
     at_most: float
     min_mark: float
     shares: bool
-    parent: "Rule | None"
+    parent: Rule | None
     need_is_stated: bool
-    children: list["Rule"] = field(default_factory=list)
+    children: list[Rule] = field(default_factory=list)
     courses: set[int] = field(default_factory=set)
     excluded: set[int] = field(default_factory=set)
 

@@ -40,13 +40,13 @@ class Content:
     nearest: csr_array
 
     @classmethod
-    def of_target(cls, training_set: TrainingSet) -> "Content":
+    def of_target(cls, training_set: TrainingSet) -> Content:
         """It holds no student, so every split shares it."""
         items = training_set.catalogue_items
         return training_set.context.store.keep(step_name("content", items), cls, lambda: cls.of(items))
 
     @classmethod
-    def of(cls, items: Items) -> "Content":
+    def of(cls, items: Items) -> Content:
         counts = [_facts(items, relations) for relations in FACT_FACETS.values()]
         # Runs of one to three characters need no knowledge of where a language's words end.
         for texts in (items.titles, items.descriptions):

@@ -28,7 +28,7 @@ class Examples:
         hidden: np.ndarray,
         share: float,
         random: np.random.Generator,
-    ) -> "Examples":
+    ) -> Examples:
         """From a block of students. `hidden` marks, students by items, what they went on to choose."""
         names = sorted(features)
         chosen = np.take_along_axis(hidden, picks, axis=1)
@@ -44,7 +44,7 @@ class Examples:
         )
 
     @classmethod
-    def join(cls, blocks: list["Examples"]) -> "Examples":
+    def join(cls, blocks: list[Examples]) -> Examples:
         return replace(
             blocks[0],
             inputs=np.hstack([block.inputs for block in blocks]),
@@ -64,22 +64,22 @@ class Examples:
     def inputs_named(self, names: list[str]) -> np.ndarray:
         return self.inputs[[self.names.index(name) for name in names]]
 
-    def of_students(self, marked: np.ndarray) -> "Examples":
+    def of_students(self, marked: np.ndarray) -> Examples:
         kept = marked[self.student]
         return replace(self, inputs=self.inputs[:, kept], chosen=self.chosen[kept], sizes=self.sizes[marked])
 
-    def with_hits(self) -> "Examples":
+    def with_hits(self) -> Examples:
         """A student with no hit among the candidates says nothing about their order."""
         return self.of_students(np.bincount(self.student, self.chosen, len(self.sizes)) > 0)
 
-    def varying(self, names: list[str]) -> "Examples":
+    def varying(self, names: list[str]) -> Examples:
         """With only the named features, less those that are the same for every example."""
         varies = self.inputs.min(axis=1, initial=np.inf) < self.inputs.max(axis=1, initial=-np.inf)
         rows = [row for row, name in enumerate(self.names) if varies[row] and name in names]
         kept_names = [self.names[row] for row in rows]
         return replace(self, names=kept_names, monotone=self.monotone[rows], inputs=self.inputs[rows])
 
-    def scored(self, scores: dict[str, np.ndarray]) -> "Examples":
+    def scored(self, scores: dict[str, np.ndarray]) -> Examples:
         """With these scores of the examples in place of their features."""
         inputs = np.array(list(scores.values()))
         return replace(self, names=list(scores), monotone=np.ones(len(scores), bool), inputs=inputs)

@@ -21,7 +21,7 @@ class Forest:
     offset: float
 
     @classmethod
-    def of(cls, booster: Any) -> "Forest":
+    def of(cls, booster: Any) -> Forest:
         trees = booster.dump_model()["tree_info"]
         size = max(tree["num_leaves"] for tree in trees)
         tests = (len(trees), size - 1)
@@ -59,7 +59,7 @@ class Forest:
         """The log-odds for features laid out [feature, ...]."""
         return self._sum(features, self.leaves[None])[0] + np.float32(self.offset)
 
-    def scaled(self, slope: float) -> "Forest":
+    def scaled(self, slope: float) -> Forest:
         factor = np.float32(slope)
         return replace(
             self, leaves=self.leaves * factor, credit=self.credit * factor, offset=self.offset * slope

@@ -87,7 +87,7 @@ class Member(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, training_set: TrainingSet, config: "BlendConfig") -> Self | None:
+    def fit(cls, training_set: TrainingSet, config: BlendConfig) -> Self | None:
         """None where the data has nothing for this member."""
 
     def nominations(self, batch: StudentBatch) -> Iterable[Nomination]:

@@ -32,7 +32,7 @@ class _Described:
     inputs: np.ndarray
 
     @classmethod
-    def of(cls, reranker: Reranker, picks: np.ndarray, features: Features) -> "_Described":
+    def of(cls, reranker: Reranker, picks: np.ndarray, features: Features) -> _Described:
         features = features | standardised(features, picks, wanted=reranker.weights)
         return cls(reranker, picks, features, inputs_of(features, reranker.reads, picks.shape))
 

@@ -49,7 +49,7 @@ class Reranker:
                 credit[reasons.index(reason)] += np.float32(weight) * values
         return credit
 
-    def scaled(self, slope: float, intercept: float = 0) -> "Reranker":
+    def scaled(self, slope: float, intercept: float = 0) -> Reranker:
         """The reranker whose log-odds are this one's, times the slope, plus the intercept."""
         return Reranker(
             self.names,
@@ -59,7 +59,7 @@ class Reranker:
         )
 
     @classmethod
-    def sum(cls, parts: list["Reranker"]) -> "Reranker":
+    def sum(cls, parts: list[Reranker]) -> Reranker:
         """At most one of the parts has trees."""
         weights: dict[str, float] = defaultdict(float)
         for part in parts:

@@ -30,7 +30,7 @@ class Signals:
     fitted: FittedMembers
 
     @classmethod
-    def fit(cls, training_set: TrainingSet, config: BlendConfig) -> "Signals":
+    def fit(cls, training_set: TrainingSet, config: BlendConfig) -> Signals:
         fitted = {member.name: member.fit(training_set, config) for member in usable(training_set, config)}
         return cls(training_set.target, FittedMembers(**fitted))
 

@@ -19,7 +19,7 @@ class KnowledgeGraph:
     relations: int
 
     @classmethod
-    def of(cls, items: Items) -> "KnowledgeGraph":
+    def of(cls, items: Items) -> KnowledgeGraph:
         relations: list[np.ndarray] = []
         entities = len(items)
         for name, facts in items.facts.items():

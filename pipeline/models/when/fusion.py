@@ -33,7 +33,7 @@ class Fusion:
     """Each metapath's a and c."""
 
     @classmethod
-    def start(cls, kind: Kind, metapaths: int, dimension: int) -> "Fusion":
+    def start(cls, kind: Kind, metapaths: int, dimension: int) -> Fusion:
         """Before any training: the plain mean of the metapaths' vectors."""
         maps = np.tile(np.eye(dimension, dtype=np.float32), (metapaths, 1, 1))
         attention = np.tile(np.array([-np.log(max(metapaths, 1)), 0], np.float32), (metapaths, 1))

@@ -67,7 +67,7 @@ class Network:
     relations: dict[str, csr_array]
 
     @classmethod
-    def of(cls, data: Dataset, metapath: Metapath, fewest: int = 1) -> "Network":
+    def of(cls, data: Dataset, metapath: Metapath, fewest: int = 1) -> Network:
         """Without the students' edges to any node that fewer than `fewest` of them have."""
         relations = {name: edges(data, name, metapath.weights, fewest) for name in metapath.relations}
         return cls(metapath, relations)

@@ -110,7 +110,7 @@ class _Cells:
     item_extra: np.ndarray
 
     @classmethod
-    def of(cls, targets: csr_array, item_weights: np.ndarray, loss: Loss) -> "_Cells":
+    def of(cls, targets: csr_array, item_weights: np.ndarray, loss: Loss) -> _Cells:
         extra = loss.extra(rows_of(targets), item_weights)
         by_student = loss.weighted(rows_of(targets), extra)
         entries = _entries_by_item(targets)

@@ -27,7 +27,7 @@ class Biases:
     of_items: np.ndarray
 
     @classmethod
-    def fit(cls, rated: History, scale: Scale, items: int) -> "Biases":
+    def fit(cls, rated: History, scale: Scale, items: int) -> Biases:
         biases = cls(scale, np.zeros(items, np.float32))
         for _ in range(BIAS_ROUNDS):
             left = rated.rating - scale.mean - biases.of_students(rated)[rated.student]
@@ -51,7 +51,7 @@ class RatingPredictor:
     @classmethod
     def fit(
         cls, training_set: TrainingSet, spaces: list[Space], config: WhenConfig
-    ) -> "RatingPredictor | None":
+    ) -> RatingPredictor | None:
         """None where the choices have no graded ratings."""
         if Scale.of(training_set.choices) is None:
             return None

@@ -61,7 +61,7 @@ class Training:
         self.gammas: dict[Loss, np.ndarray] = {}
 
     @classmethod
-    def shared(cls, training_set: TrainingSet, spaces: list[Space], config: WhenConfig) -> "Training":
+    def shared(cls, training_set: TrainingSet, spaces: list[Space], config: WhenConfig) -> Training:
         key = spaces, config.skipgram.dimension, config.fusion, config.most_rows
         return training_set.once(lambda: cls(training_set, spaces, config), "when", key)
 

@@ -18,7 +18,7 @@ class Views:
     sums: np.ndarray
     counts: np.ndarray
 
-    def __getitem__(self, nodes: np.ndarray) -> "Views":
+    def __getitem__(self, nodes: np.ndarray) -> Views:
         return Views(self.sums.take(nodes, axis=1), self.counts.take(nodes, axis=1))
 
 

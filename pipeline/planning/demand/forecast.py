@@ -67,7 +67,7 @@ class Backtest:
     """1 for the last period."""
 
     @classmethod
-    def of(cls, periods: Periods, period: int) -> "Backtest":
+    def of(cls, periods: Periods, period: int) -> Backtest:
         known = periods.before(period)
         available = known.available
         actual = periods.counts[period, available]

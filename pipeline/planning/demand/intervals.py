@@ -26,8 +26,8 @@ class Spread:
 
     @classmethod
     def fit(
-        cls, expected: np.ndarray, disagreement: np.ndarray, actual: np.ndarray, otherwise: "Spread"
-    ) -> "Spread":
+        cls, expected: np.ndarray, disagreement: np.ndarray, actual: np.ndarray, otherwise: Spread
+    ) -> Spread:
         """From past forecasts and what came of them, by conformal calibration."""
         for least in (SIZEABLE, 1):
             used = expected >= least
@@ -39,7 +39,7 @@ class Spread:
         disagreement = disagreement[used]
         misses = np.abs(np.sqrt(actual[used]) - np.sqrt(expected))
 
-        def badness(spread: "Spread") -> float:
+        def badness(spread: Spread) -> float:
             """By the likelihood of Laplace errors, which a few wild courses sway less than normal ones."""
             deviations = spread.deviation(expected, disagreement)
             return np.log(deviations).mean() + np.log((misses / deviations).mean() + 1e-9)

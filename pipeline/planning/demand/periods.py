@@ -43,7 +43,7 @@ class Periods:
         offered: np.ndarray,
         like: np.ndarray,
         dated: bool = True,
-    ) -> "Periods":
+    ) -> Periods:
         """From the student, course and period of each enrolment, and each student's programme."""
         students = max(len(programs), 1)
         keys, load = np.unique(period.astype(np.int64) * students + student, return_inverse=True)
@@ -66,7 +66,7 @@ class Periods:
     def __len__(self) -> int:
         return len(self.like) - 1
 
-    def before(self, period: int) -> "Periods":
+    def before(self, period: int) -> Periods:
         """What was known when that period was the one to forecast."""
         known = slice(np.searchsorted(self.period, period))
         return Periods(

@@ -41,7 +41,7 @@ class Registration:
         listed_courses: pa.Array,
         default_load: float,
         seed: int,
-    ) -> "Registration":
+    ) -> Registration:
         """Wish lists hold positions in `listed_courses`, the catalogue of a model that may be older."""
         tables = enrolments.tables
         # Drawn anew for each term, so that nobody loses every tie for four years.

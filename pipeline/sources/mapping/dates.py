@@ -80,7 +80,7 @@ def _with_month_name(text: str) -> date | None:
         # dateutil fills what is missing from its default, so two defaults expose a partial date.
         first = parse(text, default=datetime(2001, 1, 1), ignoretz=True)
         second = parse(text, default=datetime(2003, 3, 3), ignoretz=True)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return None
     return first.date() if first == second else None
 
@@ -104,5 +104,5 @@ def _at_time_in(text: str, day: date | None) -> datetime | None:
     convert = datetime.fromisoformat if re.fullmatch(r"\d\d:[\d :.+Z-]+", clock) else parse
     try:
         return convert(f"{day} {clock}").astimezone(UTC)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return None

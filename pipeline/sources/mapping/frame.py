@@ -45,7 +45,7 @@ class Frame:
     def layout(self) -> Layout:
         return LAYOUTS[self.name]
 
-    def take(self, rows: np.ndarray) -> "Frame":
+    def take(self, rows: np.ndarray) -> Frame:
         """The rows at these positions, or under this mask."""
         if rows.dtype == bool and rows.all():
             return self

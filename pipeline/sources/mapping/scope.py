@@ -28,7 +28,7 @@ class Scope:
         self.setting = setting
         self._lookups: dict[str, tuple[Scope, np.ndarray]] = {}
 
-    def add_lookup(self, alias: str, lookup: "Scope", rows: np.ndarray) -> None:
+    def add_lookup(self, alias: str, lookup: Scope, rows: np.ndarray) -> None:
         """`rows` is the lookup's row for each of this table's; -1 where there is none."""
         self._lookups[alias] = (lookup, rows)
 
@@ -76,7 +76,7 @@ class Scope:
         matches = [comparable(value) in listed for value in coded.values.to_pylist()]
         return coded.spread(matches, null="" in listed)
 
-    def _resolve(self, name: str) -> tuple["Scope", str, np.ndarray | None]:
+    def _resolve(self, name: str) -> tuple[Scope, str, np.ndarray | None]:
         alias, dot, column = name.partition(".")
         if dot and alias in self._lookups:
             lookup, rows = self._lookups[alias]

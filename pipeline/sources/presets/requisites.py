@@ -62,7 +62,7 @@ def as_groups(tokens: list[Token]) -> Groups:
         groups = _any_of(waiting)
         if waiting:
             raise _Malformed
-    except (_Malformed, RecursionError):
+    except _Malformed, RecursionError:
         return [frozenset([Unreadable()])]
     return groups
 

@@ -120,7 +120,7 @@ class Term:
     sections: int
 
     @classmethod
-    def of(cls, row: Row) -> "Term":
+    def of(cls, row: Row) -> Term:
         start = date.fromisoformat(row["starts"][:10])
         end = date.fromisoformat(row["ends"][:10]) if row["ends"] else start
         return cls(row["code"], start, end if end > start else None, int(row["sections"]))

@@ -19,7 +19,7 @@ BAD_VALUE = "the query fails on a value. Run it in a SQL client to see which."
 def parse_url(text: str) -> sa.URL:
     try:
         url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise BadInput(
             "it is not a database URL. Write it as dialect://user:password@host/database."
         ) from None

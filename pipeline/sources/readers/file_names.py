@@ -47,7 +47,7 @@ class FileName:
     """The stem without its date and its part's number."""
 
     @classmethod
-    def of(cls, path: str) -> "FileName":
+    def of(cls, path: str) -> FileName:
         name = PurePosixPath(path).name
         gzipped = name.lower().endswith(".gz")
         unzipped = name[:-3] if gzipped else name

@@ -52,7 +52,7 @@ def _records(data: bytes, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]
             continue
         try:
             record = json.loads(text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             record = None
         if not isinstance(record, dict):
             raise BadInput(f"line {line:,} is not one whole JSON object. Write one object on each line.")

@@ -58,7 +58,7 @@ class RidgeMember(Member):
     """Of the candidates."""
 
     @classmethod
-    def fit(cls, training_set: TrainingSet, config: "BlendConfig") -> Self | None:
+    def fit(cls, training_set: TrainingSet, config: BlendConfig) -> Self | None:
         content = Content.of_target(training_set)
         text = None
         if config.text_model:
