@@ -1,11 +1,10 @@
 """Peers that cannot share our virtualenv. Each gets its own on first use, and is timed in its own process."""
 
 import os
+import re
 import subprocess
-import sys
 import tempfile
 from hashlib import sha256
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +14,10 @@ from benchmarks.rows import require
 
 HERE = Path(__file__).parent
 CACHE = HERE / ".cache"
+PYTHON = "python3.11"
+"""These peers need NumPy 1, which has no build for our own Python."""
 ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "LK_NUM_THREADS"), "1"
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
 Arrays = dict[str, np.ndarray]
 
@@ -55,12 +56,13 @@ def _python(peer: str) -> Path:
     pins = _pins(peer)
     if not installed.exists() or installed.read_text() != pins.read_text():
         log.info("Installing %s into %s.", peer, home)
-        _run([sys.executable, "-m", "venv", home], f"Making {home}")
-        # Asked for plainly, torch brings several GB of CUDA.
+        _run([PYTHON, "-m", "venv", home], f"Making {home}")
         install: list[str | Path] = [python, "-m", "pip", "install", "--quiet"]
-        torch = [*install, "--no-deps", f"torch=={version('torch').partition('+')[0]}"]
-        index = os.environ.get("TORCH_INDEX")
-        subprocess.run([*torch, *(["--index-url", index] if index else ["--no-index"])], capture_output=True)
+        if torch := re.search(r"^torch==.*", pins.read_text(), re.MULTILINE):
+            # Asked for plainly, torch brings several GB of CUDA.
+            index = os.environ.get("TORCH_INDEX")
+            source = ["--index-url", index] if index else ["--no-index"]
+            subprocess.run([*install, "--no-deps", *source, torch[0]], capture_output=True)
         _run([*install, "--requirement", pins], f"Installing {peer}")
         installed.write_text(pins.read_text())
     return python

@@ -15,9 +15,9 @@ from sklearn.preprocessing import normalize
 
 from benchmarks import stock
 from benchmarks.bench import CONFIGS, DEFAULTS, SYNTHETIC, Bench, held_out
-from benchmarks.environments import call
 from benchmarks.rows import Row, apart, lower, require, timed
 from benchmarks.speed.embedding import PeerRun, smallest_peer
+from benchmarks.speed.metrics import by_lenskit
 from pipeline.datasets.dataset import Dataset
 from pipeline.evaluation.comparison import Comparison, compare
 from pipeline.evaluation.measuring import STEPS, StoredDataset
@@ -105,13 +105,10 @@ def _assembly(bench: Bench, data: Dataset, corpus: PeerRun) -> tuple[dict[str, f
         (found, holdout.held) for name in METHODS for found, holdout in zip(lists[name], trials, strict=True)
     ]
     lengths = np.concatenate([held.lengths for _, held in judged])
-    means = call(
-        "lenskit",
-        "metrics",
+    means = by_lenskit(
         lists=np.concatenate([found for found, _ in judged]),
         student=np.arange(len(lengths)).repeat(lengths),
         item=np.concatenate([held.item for _, held in judged]),
-        repeats=1,
     )
     seconds["metrics"] = float(means["seconds"])
     ndcg = [ranking_metrics(found, held.rows())[NDCG] for found, held in judged]
