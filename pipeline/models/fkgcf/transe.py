@@ -51,6 +51,8 @@ def train(graph: KnowledgeGraph, config: TransE, seed: int) -> Any:
     import torch
     from pykeen.triples import KGInfo
 
+    from pipeline.models.adam import Adam
+
     torch.set_num_threads(1)
     with _seeding:  # PyKEEN seeds the generator that all threads share.
         model = pykeen.models.TransE(
@@ -61,7 +63,7 @@ def train(graph: KnowledgeGraph, config: TransE, seed: int) -> Any:
             loss_kwargs={"margin": config.margin},
             random_seed=seed,
         )
-    optimiser = torch.optim.Adam(model.get_grad_params(), lr=config.learning_rate, fused=True)
+    optimiser = Adam(model.get_grad_params())
     random = np.random.default_rng(seed)
     true = np.sort(_codes(graph.triples, graph))
     for _ in range(config.epochs):
@@ -69,9 +71,8 @@ def train(graph: KnowledgeGraph, config: TransE, seed: int) -> Any:
         pairs = np.stack([positives, corrupt(positives, graph, true, random)], axis=1)
         for batch in torch.from_numpy(pairs).split(config.batch(graph)):
             scores = model.score_hrt(batch.reshape(-1, 3)).view(-1, 2)
-            optimiser.zero_grad()
-            model.loss.process_slcwa_scores(scores[:, :1], scores[:, 1:]).backward()
-            optimiser.step()
+            loss = model.loss.process_slcwa_scores(scores[:, :1], scores[:, 1:])
+            optimiser.step(loss, config.learning_rate)
             model.post_parameter_update()
     return model
 

@@ -91,26 +91,26 @@ def learn(
 
     import torch
 
+    from pipeline.models.adam import Adam
+
     torch.set_num_threads(1)
     # The tensors share their memory with the arrays, so each step updates the two fusions in place.
     student_weights = [torch.from_numpy(array).requires_grad_() for array in student_fusion.parameters]
     item_weights = [torch.from_numpy(array).requires_grad_() for array in item_fusion.parameters]
-    optimiser = torch.optim.Adam(student_weights + item_weights, LEARNING_RATE, betas=(0.9, 0.99), eps=1e-6)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, 2 * (1 - (step + 1) / STEPS)))
+    optimiser = Adam(student_weights + item_weights, beta2=0.99, eps=1e-6)
 
     def fused(weights: list[torch.Tensor], views: Views) -> torch.Tensor:
         sums = torch.from_numpy(views.sums)
         return _fuse(torch, torch.matmul, kind, weights, sums, torch.from_numpy(views.counts))
 
     random = np.random.default_rng(seed)
-    for _ in range(STEPS):
+    for step in range(STEPS):
         batch = random.integers(len(chosen), size=BATCH)
         student_vectors = fused(student_weights, students[batch])
         item_vectors = fused(item_weights, items[chosen[batch]])
         logits = SHARPNESS * student_vectors @ item_vectors.T
         loss = torch.nn.functional.cross_entropy(logits, torch.arange(BATCH), reduction="sum")
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
+        # The rate falls to 0 over the second half.
+        rate_share = min(1, 2 * (1 - (step + 1) / STEPS))
+        optimiser.step(loss, LEARNING_RATE * rate_share)
     return student_fusion, item_fusion
