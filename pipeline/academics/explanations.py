@@ -33,6 +33,8 @@ BARRED = {
     EligibilityCode.OTHER_INSTITUTION: "it seems to belong to another institution in the source",
     EligibilityCode.TIED_TO_NEWER_COURSE: "its equivalent or antirequisite is newer than the model, so it is "
     "held back until the next training",
+    EligibilityCode.RETIRED: "it seems to be retired, since nobody has taken it for two years. If it still "
+    "runs, set its courses.active to true",
 }
 
 

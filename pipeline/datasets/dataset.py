@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from pipeline.academics.degrees.compiling import build_degree_rules
 from pipeline.academics.degrees.rules import DegreeRules
 from pipeline.academics.facts import Facts
 from pipeline.academics.history import State
+from pipeline.academics.institutions import find_institutions
 from pipeline.academics.point_in_time import PointInTime, locate
 from pipeline.academics.record import encode, student_ids
 from pipeline.academics.students import StudentBatch
@@ -31,6 +33,11 @@ class Dataset:
     course_rules: dict[str, CourseRules]
     students: StudentBatch
     degree_rules: DegreeRules | None = None
+
+    @cached_property
+    def institutions(self) -> np.ndarray | None:
+        """Each course's institution. None where there is only one."""
+        return find_institutions(self.students.histories["course"], self.catalogue.items["course"])
 
 
 @dataclass(frozen=True)

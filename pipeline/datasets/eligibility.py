@@ -9,8 +9,8 @@ import pyarrow as pa
 from pipeline.academics.catalogue import column_for, item_ids, pairs
 from pipeline.academics.course_rules import CourseRules, counts_as
 from pipeline.academics.eligibility import Eligibility
-from pipeline.academics.institutions import find_institutions
 from pipeline.academics.major_seekers import MajorSeekers
+from pipeline.academics.retirement import long_untaken, terms_have_one_order
 from pipeline.academics.seats import seats_left
 from pipeline.data.schema import TARGETS, Tables, table_of
 from pipeline.datasets.dataset import Dataset
@@ -33,6 +33,7 @@ def term_eligibility(
         closed[seats == 0] = EligibilityCode.FULL
         closed[np.isnan(seats)] = EligibilityCode.NOT_OFFERED
     if target == "course":
+        closed[retired_courses(tables, data)] = EligibilityCode.RETIRED
         closed[_tied_to_newer_courses(tables, ids)] = EligibilityCode.TIED_TO_NEWER_COURSE
     if target == "major":
         major_seekers = MajorSeekers.of(data.students)
@@ -61,10 +62,20 @@ def split_eligibility(split: Split, target: str) -> Eligibility:
     return Eligibility(target, closed, _without_levels(rules), institutions=_institutions(data, target))
 
 
+def retired_courses(tables: Tables, data: Dataset) -> np.ndarray:
+    """Those that nobody takes any more, where the source does not say which courses run."""
+    courses = data.catalogue.items["course"]
+    is_dated = data.catalogue.dated
+    if "offerings" in tables or not (is_dated or terms_have_one_order(table_of(tables, "enrollments"))):
+        return np.zeros(len(courses), bool)
+    institutions = np.zeros(len(courses), int) if data.institutions is None else data.institutions
+    active = column_for(table_of(tables, "courses"), "course_id", courses.ids, "active")
+    untaken = long_untaken(data.students.histories["course"], institutions, data.students.now)
+    return untaken & np.asarray(active.is_null())
+
+
 def _institutions(data: Dataset, target: str) -> np.ndarray | None:
-    if target != "course":
-        return None
-    return find_institutions(data.students.histories[target], data.catalogue.items[target])
+    return data.institutions if target == "course" else None
 
 
 def _without_levels(rules: CourseRules) -> CourseRules:

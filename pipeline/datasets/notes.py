@@ -3,10 +3,10 @@
 import numpy as np
 
 from pipeline.academics.history import State
-from pipeline.academics.institutions import find_institutions
 from pipeline.academics.recipients import exclusions
 from pipeline.data.schema import Tables, table_of
 from pipeline.datasets.dataset import Encoded
+from pipeline.datasets.eligibility import retired_courses
 from pipeline.ids import distinct
 
 RULE_TABLES = {
@@ -41,6 +41,7 @@ def record_notes(tables: Tables, encoded: Encoded) -> list[str]:
         _terms_passed_over(encoded),
         _lapsed_rows(encoded),
         _long_absent(tables, encoded),
+        _retired(tables, encoded),
         _several_institutions(encoded),
     ]
     return [note for note in notes if note] + _rules_nobody_meets(tables, encoded)
@@ -79,9 +80,18 @@ def _long_absent(tables: Tables, encoded: Encoded) -> str | None:
     )
 
 
+def _retired(tables: Tables, encoded: Encoded) -> str | None:
+    retired = retired_courses(tables, encoded.dataset)
+    if not retired.any():
+        return None
+    return (
+        f"Courses that nobody has taken for two years, and so are taken to be retired: {retired.sum():,}. "
+        "Give offerings or courses.active to decide this yourself."
+    )
+
+
 def _several_institutions(encoded: Encoded) -> str | None:
-    data = encoded.dataset
-    institutions = find_institutions(data.students.histories["course"], data.catalogue.items["course"])
+    institutions = encoded.dataset.institutions
     if institutions is None:
         return None
     return (

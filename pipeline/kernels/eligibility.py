@@ -30,6 +30,7 @@ class EligibilityCode(IntEnum):
     OTHER_CAREER = 15
     OTHER_INSTITUTION = 16
     TIED_TO_NEWER_COURSE = 17
+    RETIRED = 18
 
 
 # How an attempt holds its item.
