@@ -15,7 +15,7 @@ from benchmarks.rows import require
 HERE = Path(__file__).parent
 CACHE = HERE / ".cache"
 PYTHON = "python3.11"
-"""These peers need NumPy 1, which has no build for our own Python."""
+"""Most of these peers need NumPy 1, which has no build for our own Python."""
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )

@@ -3,7 +3,6 @@
 import gc
 import logging
 import warnings
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,34 +10,6 @@ from scipy.sparse import csr_array, csr_matrix
 
 SKIPGRAM = {"sg": 1, "window": 5, "negative": 5, "epochs": 1, "min_count": 1, "workers": 1}
 """As in StellarGraph's metapath2vec demo. PyG's example and the paper take longer."""
-
-
-class MetapathSampler:
-    """PyTorch Geometric's walks. Tokens number the nodes type by type, in the alphabet's order."""
-
-    def __init__(self, relations: dict[str, csr_array], nodes: str, length: int) -> None:
-        import torch
-        from torch_geometric.nn import MetaPath2Vec
-
-        torch.set_num_threads(1)
-        torch.manual_seed(0)
-        edges = {}
-        self.sizes = {}
-        for name, matrix in relations.items():
-            a = name[0]
-            b = name[1]
-            pairs = torch.from_numpy(np.array(matrix.nonzero(), np.int64))
-            edges[a, "to", b] = pairs
-            edges[b, "to", a] = pairs.flip(0)
-            self.sizes[a], self.sizes[b] = matrix.shape
-        path = [(a, "to", b) for a, b in pairwise(nodes)]
-        self.model = MetaPath2Vec(edges, 1, path, length - 1, length, num_nodes_dict=self.sizes)
-
-    def walk(self, starts: np.ndarray, batch: int = 8192) -> list[np.ndarray]:
-        import torch
-
-        # The public loader would also draw negative samples, which is not the job.
-        return [self.model._pos_sample(part).numpy() for part in torch.from_numpy(starts).long().split(batch)]
 
 
 def skipgram(sentences: list[list[str]], tokens: int, dimension: int, **settings: Any) -> np.ndarray:

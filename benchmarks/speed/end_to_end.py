@@ -18,12 +18,14 @@ from benchmarks.bench import CONFIGS, DEFAULTS, SYNTHETIC, Bench, held_out
 from benchmarks.rows import Row, apart, lower, require, timed
 from benchmarks.speed.embedding import PeerRun, smallest_peer
 from benchmarks.speed.metrics import by_lenskit
+from benchmarks.speed.walks import PeerWalks, by_pyg
 from pipeline.datasets.dataset import Dataset
 from pipeline.evaluation.comparison import Comparison, compare
 from pipeline.evaluation.measuring import STEPS, StoredDataset
 from pipeline.models.fkgcf.graph import KnowledgeGraph
 from pipeline.models.registry import ModelSettings, Recipe
 from pipeline.models.training_set import Holdout
+from pipeline.models.when.metapaths import Metapath
 from pipeline.models.when.model import corpora
 from pipeline.parallel import Pool
 from pipeline.ranking.metrics import NDCG, ranking_metrics
@@ -45,7 +47,8 @@ def papers_end_to_end(bench: Bench) -> list[Row]:
     small = bench.dataset(SYNTHETIC, 300)  # Imports and compilation, for both sides.
     _ours(bench, small, {})
     fold = held_out(bench.training_set(small), "fold0")
-    _when(fold, smallest_peer(fold))
+    corpus = smallest_peer(fold)
+    _when(fold, _walks(fold, corpus), corpus)
     real = _measure(bench, "papers_end_to_end", "xuetangx-10k")
     return real + _measure(bench, "papers_synthetic", SYNTHETIC)
 
@@ -98,7 +101,11 @@ def _assembly(bench: Bench, data: Dataset, corpus: PeerRun) -> tuple[dict[str, f
     [(seconds["transe"], (vectors, _))] = apart(stock.transe, graph.triples, shape, settings, [0])
     seconds["semantic"], semantic = timed(lambda: 1 / (1 + cdist(*[vectors[: training_set.items]] * 2)))
     lists = {}
-    seconds["when"], lists["when"] = timed(lambda: [_when(holdout, corpus) for holdout in trials])
+    walked = [(holdout, _walks(holdout, corpus)) for holdout in trials]
+    seconds["walks"] = sum(each.seconds for _, walks in walked for each in walks.values())
+    seconds["when"], lists["when"] = timed(
+        lambda: [_when(holdout, walks, corpus) for holdout, walks in walked]
+    )
     seconds["fkgcf"], lists["fkgcf"] = timed(lambda: [_fkgcf(holdout, semantic) for holdout in trials])
 
     judged = [
@@ -117,26 +124,36 @@ def _assembly(bench: Bench, data: Dataset, corpus: PeerRun) -> tuple[dict[str, f
     return seconds, dict(zip(METHODS, by_method.tolist(), strict=True))
 
 
-def _walk_vectors(holdout: Holdout, corpus: PeerRun) -> np.ndarray:
-    """Each student's vectors side by side: their own where a metapath has one, else their courses' mean."""
-    views = []
+def _walks(holdout: Holdout, corpus: PeerRun) -> dict[Metapath, PeerWalks]:
+    walks = {}
     for network in (each.network for each in corpora(holdout.training_set, WHEN)):
         nodes = network.metapath.nodes
-        sampler = stock.MetapathSampler(network.relations, nodes, corpus.walk_length)
         starts = np.flatnonzero(network.degrees(*nodes[:2]))
-        tokens = sum(sampler.sizes.values())
-        sentences = stock.as_sentences(np.concatenate(sampler.walk(starts)), tokens)
-        vectors = stock.skipgram(sentences, tokens, WHEN.skipgram.dimension, alpha=corpus.learning_rate)
-        vectors = vectors[sampler.model.start[nodes[0]] : sampler.model.end[nodes[0]]]
-        views.append(normalize(vectors if nodes[0] == "S" else holdout.training_set.matrix @ vectors))
+        walks[network.metapath] = by_pyg(network, nodes, starts, corpus.walk_length)
+    return walks
+
+
+def _walk_vectors(holdout: Holdout, walks: dict[Metapath, PeerWalks], corpus: PeerRun) -> np.ndarray:
+    """Each student's vectors side by side: their own where a metapath has one, else their courses' mean."""
+    matrix = holdout.training_set.matrix
+    students, courses = matrix.shape
+    views = []
+    for metapath, walked in walks.items():
+        sentences = stock.as_sentences(walked.walks, walked.tokens)
+        vectors = stock.skipgram(
+            sentences, walked.tokens, WHEN.skipgram.dimension, alpha=corpus.learning_rate
+        )
+        node = metapath.nodes[0]
+        vectors = vectors[walked.first_token[node] :]
+        views.append(normalize(vectors[:students] if node == "S" else matrix @ vectors[:courses]))
     return np.hstack(views)
 
 
-def _when(holdout: Holdout, corpus: PeerRun) -> np.ndarray:
+def _when(holdout: Holdout, walks: dict[Metapath, PeerWalks], corpus: PeerRun) -> np.ndarray:
     """No library has WHEN's predictor: this is ALS plus a ridge regression from the students' vectors."""
     matrix = holdout.training_set.matrix
     students = holdout.students.position
-    views = _walk_vectors(holdout, corpus)
+    views = _walk_vectors(holdout, walks, corpus)
     als = stock.als(matrix, factors=WHEN.factors, regularization=WHEN.regularisation, alpha=WHEN.confidence)
     seen = matrix.toarray()
     scores = (1 - WHEN.alpha) * als.user_factors[students] @ als.item_factors.T
