@@ -31,7 +31,9 @@ wheels: $(READY)
 
 $(READY): requirements.txt pyproject.toml
 	$(MAKE) -s cpu-torch
-	$(BIN)/pip install -q -r requirements.txt
+	$(BIN)/pip install -q --no-compile -r requirements.txt
+	@# pip would compile on one core, and the libraries' own tests too. A few of their files are not Python.
+	@$(BIN)/python -m compileall -q -j0 -x '/tests?/' $(VENV)/lib >/dev/null 2>&1 || true
 	$(BIN)/pip install -q --no-deps -e .
 	touch $@
 
