@@ -10,6 +10,8 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+import pyarrow as pa
+
 from pipeline.errors import Transient
 
 WORKER_SECONDS = 300
@@ -35,6 +37,7 @@ class Pool:
         if not jobs:
             return []
         self.progress(label, 0, len(jobs))
+        _return_freed_memory()
         if self.scheduler:
             return self._on_cluster(label, jobs)
         return self._on_threads(label, jobs)
@@ -120,7 +123,12 @@ def _on_worker[T](job: Callable[[], T]) -> T:
 
 
 def _freeing_memory[T](job: Callable[[], T]) -> T:
-    """glibc would keep what the job freed for this thread alone, which raises the peak by a fifth."""
     result = job()
-    _trim(0)
+    _return_freed_memory()
     return result
+
+
+def _return_freed_memory() -> None:
+    """glibc and Arrow would each keep what was freed for their own later use, which raises the peak."""
+    _trim(0)
+    pa.default_memory_pool().release_unused()

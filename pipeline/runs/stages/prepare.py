@@ -12,7 +12,7 @@ from pipeline.evaluation.preparation import pending_steps
 from pipeline.models.training_set import FitContext
 from pipeline.runs import comparisons
 from pipeline.runs.champions import carried_over, encoder_of, published_champions
-from pipeline.runs.encoding import Encoder, served_targets
+from pipeline.runs.encoding import served_targets
 from pipeline.runs.events import Evaluated, Extracted, Fitted, Prepared, RunStarted, TuningKey
 from pipeline.runs.run import Run, published_run
 from pipeline.store import Store, code_version
@@ -21,14 +21,16 @@ log = logging.getLogger(__name__)
 
 
 def prepare(run: Run) -> None:
-    encoder = encoder_of(run)
     backfill = is_backfill(run)
     if backfill:
         log.warning("This is a backfill, and publishes nothing: the current run is as of a later day.")
     if run.request.refresh:
-        _prepare_refresh(run, encoder, backfill)
+        prepared = _prepare_refresh(run, backfill)
     else:
-        _prepare_night(run, encoder, backfill)
+        # In two steps, so that the snapshot's gigabytes are freed before the splits are built.
+        prepared, tunes_afresh = _prepare_night(run, backfill)
+        prepared = _with_steps(run, prepared, tunes_afresh)
+    _finish(run, prepared)
 
 
 def is_backfill(run: Run) -> bool:
@@ -43,7 +45,9 @@ def is_backfill(run: Run) -> bool:
     return is_believable and run.request.as_of < min(started.request.as_of, today)
 
 
-def _prepare_night(run: Run, encoder: Encoder, backfill: bool) -> None:
+def _prepare_night(run: Run, backfill: bool) -> tuple[Prepared, bool]:
+    """All but the steps, and whether the night tunes afresh."""
+    encoder = encoder_of(run)
     workspace = run.workspace
     store = workspace.store
     settings = run.settings
@@ -74,17 +78,28 @@ def _prepare_night(run: Run, encoder: Encoder, backfill: bool) -> None:
         comparisons=chosen.by_target,
         incumbents=chosen.incumbents,
         tuning_key=tuning_key,
-        steps=pending_steps(dataset, chosen.by_target, settings.evaluation, not kept_key, workspace.pool),
+        steps=[],
     )
-    _finish(run, prepared)
+    return prepared, not kept_key
 
 
-def _prepare_refresh(run: Run, encoder: Encoder, backfill: bool) -> None:
+def _with_steps(run: Run, prepared: Prepared, tunes_afresh: bool) -> Prepared:
+    workspace = run.workspace
+    context = FitContext(workspace.store, run.settings.seed, prepared.tuning_key.name)
+    dataset = StoredDataset(context, prepared.dataset)
+    steps = pending_steps(
+        dataset, prepared.comparisons, run.settings.evaluation, tunes_afresh, workspace.pool
+    )
+    return prepared.model_copy(update={"steps": steps})
+
+
+def _prepare_refresh(run: Run, backfill: bool) -> Prepared:
     """All that the training stages would leave is carried over from the published run."""
     published = published_run(run.workspace)
     champions = published_champions(run.workspace)
     if not published or not champions:
         raise BadInput("There are no champions to refresh with. Run `nextterm run` first.")
+    encoder = encoder_of(run)
     encoded = encoder.encode()
     dataset_name = run.workspace.store.add("datasets", encoded.dataset)
     _check_workers(run, dataset_name)
@@ -105,7 +120,7 @@ def _prepare_refresh(run: Run, encoder: Encoder, backfill: bool) -> None:
     )
     run.record(published.need(Evaluated))
     run.record(Fitted(champions=fits))
-    _finish(run, prepared)
+    return prepared
 
 
 def _published_tuning(run: Run, tonight: TuningKey, encoded: Encoded) -> TuningKey | None:
