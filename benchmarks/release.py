@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
+from benchmarks import dag
 from benchmarks.bench import TODAY, Bench, log
 from benchmarks.campus import SMALLEST, Campus, first_night
 from benchmarks.nights import COURSES, STUDENTS, label
@@ -94,6 +95,14 @@ def against_release(bench: Bench) -> list[Row]:
 
 def release_courses(bench: Bench) -> list[Row]:
     return [Pair.generated(bench, STUDENTS, 10 * COURSES).row("release_courses", "run")]
+
+
+def release_dag(bench: Bench) -> list[Row]:
+    """What Airflow adds to each release's own demo."""
+    [ours] = dag.run(bench.data)
+    [theirs] = dag.run(bench.data, release_python().with_name("nextterm"))
+    notes = {"data": "demo", "dag_seconds": ours["ours"], "peer_dag_seconds": theirs["ours"]}
+    return [lower("release_dag", ours["added_seconds"], theirs["added_seconds"], PEER, **notes)]
 
 
 def _lists(pair: Pair) -> Row:
