@@ -102,5 +102,5 @@ def test_unset_it_loads_nothing_and_without_the_extra_it_says_what_to_install(mo
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     training_set = with_new_courses(title=title).training_set()
     assert ridge.RidgeMember.fit(training_set, BlendConfig()) is None
-    with pytest.raises(BadInput, match=r"nextterm\[text\]"):
+    with pytest.raises(BadInput, match=r"pip install '\.\[text\]'"):
         ridge.RidgeMember.fit(training_set, BlendConfig(text_model="any"))

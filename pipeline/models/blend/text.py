@@ -59,7 +59,7 @@ def _load(model: str) -> Any:
         from sentence_transformers import SentenceTransformer
     except ImportError:
         raise BadInput(
-            "models.blend.text_model needs the text extra. Install it with: pip install 'nextterm[text]'"
+            "models.blend.text_model needs the text extra. In a clone, run: pip install '.[text]'"
         ) from None
     torch.set_num_threads(1)
     try:
