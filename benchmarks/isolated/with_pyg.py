@@ -21,7 +21,8 @@ def walks(
     """The seconds are those of the quickest batch size. Tokens number the nodes type by type."""
     torch.manual_seed(0)
     edges = {}
-    for (head, tail), pairs in relations.items():
+    for name, pairs in relations.items():
+        head, tail = list(name)
         edges[head, "to", tail] = torch.from_numpy(pairs)
         edges[tail, "to", head] = torch.from_numpy(pairs).flip(0)
     types = nodes.tolist()
