@@ -33,6 +33,21 @@ DELETE FROM enrollments
   WHERE rowid IN (SELECT rowid FROM enrollments WHERE rowid % 2 = 1
                   ORDER BY rowid * 2654435761 % 4294967296 LIMIT {half});
 """
+DROP_TERMS = """
+UPDATE enrollments SET term_id = NULL,
+  enrolled_at = (SELECT start_date FROM terms WHERE terms.term_id = enrollments.term_id);
+UPDATE participations SET term_id = NULL,
+  joined_at = (SELECT start_date FROM terms WHERE terms.term_id = participations.term_id);
+DELETE FROM enrollments WHERE enrolled_at > '{today}';
+DROP TABLE offerings;
+DROP TABLE terms;
+"""
+ADD_A_DAY = """
+INSERT INTO enrollments (student_id, course_id, enrolled_at, status)
+  SELECT student_id, (SELECT max(course_id) FROM courses),
+    (SELECT date(max(enrolled_at), '+1 day') FROM enrollments), 'in_progress'
+  FROM students WHERE active LIMIT 100;
+"""
 
 
 @dataclass(frozen=True)
@@ -93,6 +108,17 @@ class Campus:
         """As an hour of registration would."""
         with closing(sqlite3.connect(self.workdir / "sis.db")) as database, database:
             database.execute("UPDATE offerings SET seats_left = max(seats_left - 3, 0)")
+
+    def drop_terms(self) -> None:
+        """Each row is dated by its term's first day."""
+        self._execute(DROP_TERMS.format(today=TODAY))
+
+    def add_a_day(self) -> None:
+        self._execute(ADD_A_DAY)
+
+    def _execute(self, script: str) -> None:
+        with closing(sqlite3.connect(self.workdir / "sis.db")) as database:
+            database.executescript(script)
 
     def change_one_percent(self) -> None:
         """Half of the changed enrolments get another grade, and half are removed."""

@@ -15,6 +15,7 @@ from benchmarks.bench import TODAY, Bench, log
 from benchmarks.campus import SMALLEST, Campus, first_night
 from benchmarks.nights import COURSES, STUDENTS, label
 from benchmarks.rows import Row, lower, race, require
+from pipeline.parallel import reuse_freed_memory
 from pipeline.runs.events import Registered
 from pipeline.runs.run import published_run
 from pipeline.runs.workspace import Workspace
@@ -97,6 +98,18 @@ def release_courses(bench: Bench) -> list[Row]:
     return [Pair.generated(bench, STUDENTS, 10 * COURSES).row("release_courses", "run")]
 
 
+def release_dates(bench: Bench) -> list[Row]:
+    """The same university with dates in place of terms, whose changes include a day's new rows."""
+    pair = Pair.generated(bench, STUDENTS, COURSES)
+    for campus in (pair.ours, pair.theirs):
+        campus.drop_terms()
+    first = pair.row("release_dates_first_night", "run")
+    for campus in (pair.ours, pair.theirs):
+        campus.change_one_percent()
+        campus.add_a_day()
+    return [first, pair.row("release_dates_changed_night", "run", day=1)]
+
+
 def release_dag(bench: Bench) -> list[Row]:
     """What Airflow adds to each release's own demo."""
     [ours] = dag.run(bench.data)
@@ -112,6 +125,7 @@ def _lists(pair: Pair) -> Row:
     model = run.model(run.need(Registered).champions["course"]).load()
     everyone = run.dataset().data.students
     batch = everyone[0 : min(LISTED_STUDENTS, len(everyone))]
+    reuse_freed_memory()
     seconds, _ = race({"ours": lambda: model.recommend(batch)}, 3)
     theirs = run_in_release("release_lists.py", pair.theirs.workdir, len(batch))
     return lower("release_lists", seconds["ours"], theirs, PEER, data=pair.data, students=len(batch))

@@ -75,7 +75,9 @@ GROUPS = {
         "seats_night": "seats.night",
         "demand_forecast": "seats.demand",
     },
-    "release": dict.fromkeys(("against_release", "release_courses", "release_dag"), "release"),
+    "release": dict.fromkeys(
+        ("against_release", "release_courses", "release_dates", "release_dag"), "release"
+    ),
     "interfaces": {"interfaces": "interfaces"},
     "extract": {"extract": "extract", "readers": "readers", "history_check": "history"},
     "dag": {"dag": "dag"},

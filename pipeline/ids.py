@@ -10,12 +10,17 @@ import pyarrow.compute as pc
 
 def distinct(columns: Iterable[pa.Array | pa.ChunkedArray]) -> pa.Array:
     """The IDs that the columns mention, sorted, so that ties broken by position are broken by ID."""
-    found = pa.chunked_array([pc.unique(column) for column in columns], pa.string()).unique().drop_null()
+    of_each = [pc.unique(column).cast(pa.string()) for column in columns]
+    found = pa.chunked_array(of_each, pa.string()).unique().drop_null()
     return found.take(pc.sort_indices(found))
 
 
 def positions(column: pa.Array | pa.ChunkedArray, ids: pa.Array) -> np.ndarray:
     """Where each value stands in `ids`; -1 for nulls and strangers."""
+    if pa.types.is_dictionary(column.type):
+        encoded = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        of_values = np.append(positions(encoded.dictionary, ids), np.int32(-1))
+        return of_values.take(np.asarray(encoded.indices.fill_null(-1)))
     return np.asarray(pc.index_in(column, value_set=ids).fill_null(-1))
 
 

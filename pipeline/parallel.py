@@ -20,7 +20,12 @@ LOST_SECONDS = 60
 POLL_SECONDS = 0.1
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many jobs are finished, and how many there are."""
+# glibc's allocator, where there is one, and its options in malloc.h.
 _trim: Callable[[int], int] = getattr(ctypes.CDLL(None), "malloc_trim", int)
+_set_malloc_option: Callable[[int, int], int] = getattr(ctypes.CDLL(None), "mallopt", max)
+M_TOP_PAD = -2
+M_MMAP_THRESHOLD = -3
+MEGABYTE = 2**20
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,13 @@ def limit_blas() -> None:
     threadpool_limits(1)
 
 
+def reuse_freed_memory() -> None:
+    """From here on, glibc keeps the pages of freed arrays until the job ends. Faulting them in again for
+    each block of students would take a tenth of the time."""
+    _set_malloc_option(M_MMAP_THRESHOLD, 32 * MEGABYTE)
+    _set_malloc_option(M_TOP_PAD, 128 * MEGABYTE)
+
+
 def _wait_for_one(client: Any, futures: list[Any]) -> None:
     """Dask itself would wait for ever on a cluster whose workers have all died, or paused for memory."""
     last_working = time.monotonic()
@@ -123,6 +135,7 @@ def _on_worker[T](job: Callable[[], T]) -> T:
 
 
 def _freeing_memory[T](job: Callable[[], T]) -> T:
+    reuse_freed_memory()
     result = job()
     _return_freed_memory()
     return result

@@ -127,9 +127,8 @@ def _hiding(training_set: TrainingSet, hidden: np.ndarray, closed: np.ndarray, n
     )
     context = replace(training_set.context, tuning_key=f"{training_set.context.tuning_key}-{name}")
     training = TrainingSet(left, training_set.target, context, training_set.configs)
-    return Holdout(
-        training, training.records, history.where(hidden).choices, Eligibility(training_set.target, closed)
-    )
+    rules = Eligibility(training_set.target, closed)
+    return Holdout(training, training.records, history.where(hidden).choices, lambda: rules)
 
 
 def content_knn(

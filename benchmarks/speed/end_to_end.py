@@ -95,7 +95,7 @@ def _assembly(bench: Bench, data: Dataset, corpus: PeerRun) -> tuple[dict[str, f
     graph = KnowledgeGraph.of(data.catalogue.items["course"])
     trials = [held_out(training_set, step) for step in STEPS["kfold"]]
     config = CONFIGS["fkgcf"].transe
-    settings = dict(config, batch_size=config.batch(graph)) | ({"epochs": 3} if bench.quick else {})
+    settings = dict(config, batch_size=config.batch(graph), epochs=3 if bench.quick else config.passes(graph))
     shape = (graph.entities, graph.relations)
     seconds = {}
     [(seconds["transe"], (vectors, _))] = apart(stock.transe, graph.triples, shape, settings, [0])

@@ -30,7 +30,7 @@ def _measure(bench: Bench, training_set: TrainingSet) -> Row:
     tested = hidden[np.isin(hidden[:, ::2], kept[:, ::2]).all(axis=1)][:MOST_TESTED]
     graph = replace(whole, triples=kept)
     seeds = list(range(bench.repeats(3)))
-    config = config.model_copy(update={"batch_size": config.batch(graph)})
+    config = config.model_copy(update={"batch_size": config.batch(graph), "epochs": config.passes(graph)})
     train(graph, config.model_copy(update={"epochs": 1}), 0)
     runs = [timed(partial(train, graph, config, seed)) for seed in seeds]
     shape = graph.entities, graph.relations

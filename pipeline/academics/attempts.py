@@ -183,7 +183,7 @@ def _phases(rows: pa.Table, target: str, point_in_time: PointInTime) -> tuple[np
         return phase, later
 
     # Some systems date a registration by the day that the course begins.
-    registered = np.asarray(pc.equal(rows["status"], "registered").fill_null(False))
+    registered = positions(rows["status"], pa.array(["registered"])) >= 0
     starts_later = only_dated & later & registered
     phase[starts_later] = Phase.COMING
     dated_by_first_day = (phase == Phase.COMING) & (day >= row_days(rows, target, calendar))
@@ -194,6 +194,9 @@ def _several_terms_ago(rows: pa.Table) -> np.ndarray:
     """Which rows are long over, where terms are put in order by `sequence` alone."""
     ordered = rows.select(["student_id", "term_id", "sequence"]).drop_null()
     terms = ordered.group_by(["student_id", "term_id"]).aggregate([("sequence", "min")])
+    terms = pa.table(
+        {"student_id": terms["student_id"].cast(pa.string()), "sequence_min": terms["sequence_min"]}
+    )
     terms = terms.sort_by([("student_id", "ascending"), ("sequence_min", "descending")])
     students = distinct([terms["student_id"]])
     student = positions(terms["student_id"], students)

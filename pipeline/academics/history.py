@@ -92,6 +92,11 @@ class History:
             return self
         return self._select(offsets(kept)[self.indptr], np.flatnonzero(kept))
 
+    def only_of(self, students: np.ndarray) -> Self:
+        """The same students, with rows for only the marked ones."""
+        _, rows = entries_of(self.indptr, np.flatnonzero(students))
+        return self._select(offsets(self.lengths * students), rows)
+
     def ungraded_from(self, start: int) -> Self:
         """The rows since `start` as they stood before any grade or rating came in."""
         running = (self.time >= start) & (self.state < State.UPCOMING)

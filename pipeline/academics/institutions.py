@@ -77,10 +77,10 @@ def _large_circles(history: History, taken: csr_array) -> np.ndarray:
     links = sparse(student[:-1][shares_a_pair], student[1:][shares_a_pair], (students, students))
     circles, circle = connected_components(links, directed=False)
 
-    courses_in_circle = np.diff(sparse(circle[history.student], history.item, (circles, courses)).indptr)
-    large = (np.bincount(circle, minlength=circles) >= FEWEST_STUDENTS) & (
-        courses_in_circle >= FEWEST_COURSES
-    )
+    large = np.bincount(circle, minlength=circles) >= FEWEST_STUDENTS
+    if large.sum() > 1:
+        courses_of_circle = sparse(circle[history.student], history.item, (circles, courses))
+        large &= np.diff(courses_of_circle.indptr) >= FEWEST_COURSES
     return np.where(large, np.cumsum(large) - 1, -1)[circle]
 
 

@@ -6,7 +6,6 @@ from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipeline.academics.calendar import UNDATED, Calendar, day_number, day_numbers
 from pipeline.academics.grades import Grades
@@ -137,4 +136,4 @@ def _mostly_graded(enrollments: pa.Table, calendar: Calendar, grades: Grades) ->
 
 
 def _is_in(column: pa.ChunkedArray, values: list[str]) -> np.ndarray:
-    return np.asarray(pc.is_in(column, value_set=pa.array(values, pa.string())))
+    return positions(column, pa.array(values, pa.string())) >= 0

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from pipeline.operations.upgrade import upgrade
+from pipeline.parallel import reuse_freed_memory
 from pipeline.redaction import printable
 from pipeline.runs import locks
 from pipeline.runs.request import Request
@@ -78,6 +79,7 @@ def working(options: Namespace, settings: Settings | None = None) -> Iterator[Wo
                 log.info("%s: %d %s", label, total, "job" if total == 1 else "jobs")
         bars.update(bars.task_ids[-1], completed=done)
 
+    reuse_freed_memory()
     workspace = Workspace(settings or settings_of(options), progress)
     with bars, locks.handling_students(workspace.folder):
         show_logs()

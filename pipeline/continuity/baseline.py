@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pipeline.academics.attempts import finished_rows
 from pipeline.academics.catalogue import column_for
 from pipeline.academics.grades import Grades
+from pipeline.data.coded import Coded
 from pipeline.data.schema import INTERACTIONS, RECORD_TABLES, Tables, table_of
 from pipeline.errors import Damaged, check_format
 from pipeline.ids import distinct, keys, positions
@@ -145,11 +146,11 @@ def _students(tables: Tables) -> pa.Table:
 def _enrollments(tables: Tables, grades: Grades, as_of: date) -> pa.Table:
     rows = table_of(tables, "enrollments")
     status = rows["status"]
-    result = rows["grade"]
-    if status.null_count < len(status):
-        result = pc.coalesce(result, pc.if_else(pc.equal(status, "withdrawn"), status, None))
-    texts = [rows["student_id"], rows["course_id"], rows["term_id"], result]
-    table = pa.table([pc.dictionary_encode(text) for text in texts], ENROLLMENT_TEXTS)
+    withdrawn = pa.array(positions(status, pa.array(["withdrawn"])) >= 0)
+    result = pc.coalesce(rows["grade"].cast(pa.string()), pc.if_else(withdrawn, "withdrawn", None))
+    table = rows.select(ENROLLMENT_TEXTS[:-1]).append_column("result", result)
     table = table.append_column("finished", pa.array(finished_rows(tables, grades, as_of), pa.bool_()))
-    never_taken = pc.is_in(status, pa.array(["dropped", "waitlisted"]))
-    return table.unify_dictionaries().filter(pc.invert(never_taken)).combine_chunks()
+    table = table.filter(positions(status, pa.array(["dropped", "waitlisted"])) < 0)
+    # Parquet stores a whole dictionary, and erasure would miss an ID that no row uses.
+    texts = {name: Coded.of(table[name]).as_dictionary() for name in ENROLLMENT_TEXTS}
+    return pa.table(texts | {"finished": table["finished"].combine_chunks()})

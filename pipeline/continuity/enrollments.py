@@ -89,9 +89,7 @@ def _values(column: str, *baselines: Baseline) -> pa.Array:
 
 def _codes(column: pa.ChunkedArray, values: pa.Array) -> np.ndarray:
     """1 for the first of the values; 0 for a null, or for any other."""
-    encoded = column.combine_chunks()
-    code_of = np.append(positions(encoded.dictionary, values) + 1, 0).astype(np.int64)
-    return code_of[np.asarray(encoded.indices.fill_null(-1))]
+    return positions(column, values).astype(np.int64) + 1
 
 
 def _among(numbers: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -19,14 +19,15 @@ class Coded:
 
     @classmethod
     def of(cls, column: pa.Array | pa.ChunkedArray) -> Coded:
-        """The column, coded."""
+        """The column, coded, with no unused value."""
         encoded = pc.dictionary_encode(column)
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
         order = np.asarray(pc.sort_indices(encoded.dictionary))
         rank = np.full(len(order) + 1, -1, np.int32)  # The last is for null.
         rank[order] = np.arange(len(order))
-        return cls(rank[np.asarray(encoded.indices.fill_null(-1))], encoded.dictionary.take(order))
+        coded = cls(rank[np.asarray(encoded.indices.fill_null(-1))], encoded.dictionary.take(order))
+        return coded.compact() if pa.types.is_dictionary(column.type) else coded
 
     @classmethod
     def constant(cls, value: object, rows: int, kind: pa.DataType) -> Coded:
@@ -66,7 +67,10 @@ class Coded:
 
     def decode(self) -> pa.Array:
         """The column as Arrow holds it."""
-        return self.values.take(pa.array(self.codes, mask=self.codes < 0))
+        return self.as_dictionary().dictionary_decode()
+
+    def as_dictionary(self) -> pa.DictionaryArray:
+        return pa.DictionaryArray.from_arrays(pa.array(self.codes, mask=self.codes < 0), self.values)
 
 
 def row_keys(columns: Iterable[np.ndarray]) -> np.ndarray:

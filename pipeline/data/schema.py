@@ -4,7 +4,7 @@ In a snapshot, a table that is present has every column listed here, null where 
 order of tables and columns goes into a snapshot's digest, so add new ones at the end.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -283,16 +283,15 @@ RECORD_TABLES = ("students", *INTERACTIONS, "declarations", "test_scores", "over
 """The tables that make up a student's record."""
 
 
-def conform(name: str, table: pa.Table) -> pa.Table:
-    """A well-typed table in its layout: columns in order, and absent ones null."""
-    schema = LAYOUTS[name].schema
-    columns = [
-        table[column.name].cast(column.type)
-        if column.name in table.column_names
-        else pa.nulls(len(table), column.type)
-        for column in schema
-    ]
-    return pa.table(columns, schema=schema)
+def conform(name: str, table: pa.Table, encoded: Collection[str] = ()) -> pa.Table:
+    """A well-typed table in its layout: columns in order, and absent ones null. Those that are named are
+    dictionary-encoded."""
+    columns = {}
+    for column in LAYOUTS[name].schema:
+        kind = pa.dictionary(pa.int32(), column.type) if column.name in encoded else column.type
+        is_given = column.name in table.column_names
+        columns[column.name] = table[column.name].cast(kind) if is_given else pa.nulls(len(table), kind)
+    return pa.table(columns)
 
 
 def table_of(tables: Tables, name: str) -> pa.Table:

@@ -62,9 +62,7 @@ def thinned(data: Dataset, target: str, most: int, salt: str, last: bool = False
     batch = data.students
     kept = np.zeros(len(batch), bool)
     kept[sample(batch.key, batch.histories[target].lengths > 0, most, salt, last)] = True
-    histories = {
-        name: history.where(kept.repeat(history.lengths)) for name, history in batch.histories.items()
-    }
+    histories = {name: history.only_of(kept) for name, history in batch.histories.items()}
     return replace(data, students=replace(batch, histories=histories, band=np.where(kept, batch.band, -1)))
 
 

@@ -12,7 +12,7 @@ from pipeline.datasets.dataset import Dataset
 from pipeline.datasets.splits import cut
 from pipeline.evaluation.measuring import STEPS, Evaluation, SplitMetrics, StoredDataset, measure_split
 from pipeline.evaluation.results import Estimate, Result
-from pipeline.models.registry import Recipe
+from pipeline.models.registry import EVERY_NIGHT, Recipe
 from pipeline.models.training_set import SAMPLE, SMALL_SAMPLE
 from pipeline.parallel import Pool
 from pipeline.ranking.metrics import NDCG, RANKING, bootstrap
@@ -35,18 +35,26 @@ class Comparison(BaseModel, frozen=True):
     """The last one picks the champion."""
     has_few_items: bool = False
     """Whether even the smaller sample of students holds many choices of each item."""
+    tunes_afresh: bool = True
 
     @property
     def steps(self) -> list[str]:
         """The splits of all its protocols."""
         return [step for protocol in self.protocols for step in STEPS[protocol]]
 
+    def recipes_for(self, step: str) -> dict[str, Recipe]:
+        """Until tuning is redone, folds that decide nothing are only for the models of every night."""
+        if self.tunes_afresh or not self._is_only_reported(step):
+            return self.recipes
+        return {label: recipe for label, recipe in self.recipes.items() if recipe.model in EVERY_NIGHT}
+
     def sample_for(self, step: str) -> str:
         """A smaller sample of students serves for folds that are only reported, or are of few items."""
-        if step not in STEPS["kfold"]:
-            return SAMPLE
-        only_reported = self.protocols[-1] != "kfold"
-        return SMALL_SAMPLE if only_reported or self.has_few_items else SAMPLE
+        is_of_few_items = step in STEPS["kfold"] and self.has_few_items
+        return SMALL_SAMPLE if self._is_only_reported(step) or is_of_few_items else SAMPLE
+
+    def _is_only_reported(self, step: str) -> bool:
+        return step in STEPS["kfold"] and self.protocols[-1] != "kfold"
 
 
 @dataclass(frozen=True)
@@ -97,13 +105,12 @@ class Outcome:
 
     def _students(self, protocol: str) -> np.ndarray:
         """Those measured in each split in turn. They are the same for every recipe."""
-        label = next(iter(self.comparison.recipes))
-        return np.concatenate([split[label].students for split in self._splits(protocol)])
+        return np.concatenate([next(iter(split.values())).students for split in self._splits(protocol)])
 
     def _ranking_estimates(self, protocol: str) -> dict[str, dict[str, Estimate]]:
         """By label and metric. All recipes are resampled together, which is far quicker than one by one."""
-        labels = list(self.comparison.recipes)
         splits = self._splits(protocol)
+        labels = list(splits[0])
         found: dict[str, dict[str, Estimate]] = {label: {} for label in labels}
         for part in splits[0][labels[0]].slices:
             prefix = protocol if part == "all" else f"{protocol}/{part}"
@@ -187,7 +194,8 @@ def compare(
     for target, step in splits:
         comparison = comparisons[target]
         sample = comparison.sample_for(step)
-        jobs.append(partial(measure_split, dataset, target, step, comparison.recipes, config, sample))
+        recipes = comparison.recipes_for(step)
+        jobs.append(partial(measure_split, dataset, target, step, recipes, config, sample))
     measured = dict(zip(splits, pool.map("evaluate", jobs), strict=True))
     outcomes = {}
     for target, comparison in comparisons.items():

@@ -142,7 +142,7 @@ def sweep(
         )
         for target, entries in variants.items()
     }
-    steps = preparation.pending_steps(dataset, comparisons, config, inner=True, pool=pool)
+    steps = preparation.pending_steps(dataset, comparisons, config, pool)
     preparation.compute(dataset, steps, pool)
     sweeps = []
     for target, outcome in compare(dataset, comparisons, config, pool).items():

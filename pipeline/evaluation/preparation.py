@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import get_args
@@ -12,6 +12,7 @@ from pipeline.evaluation.measuring import Evaluation, StoredDataset, split_metri
 from pipeline.models.base import ModelConfig
 from pipeline.models.registry import MODELS
 from pipeline.models.steps import Stage, Step
+from pipeline.models.training_set import TrainingSet
 from pipeline.parallel import Pool
 from pipeline.ranking.popularity import SMALLEST_GROUP
 
@@ -19,18 +20,21 @@ log = logging.getLogger(__name__)
 
 
 def pending_steps(
-    dataset: StoredDataset, comparisons: dict[str, Comparison], config: Evaluation, inner: bool, pool: Pool
+    dataset: StoredDataset, comparisons: dict[str, Comparison], config: Evaluation, pool: Pool
 ) -> list[Step]:
-    """What the full fit and every split will ask for and, if `inner`, their inner splits too. A quiet night
+    """What the full fit and every split will ask for, with their inner splits if they tune. A quiet night
     has none. Says in the log which parts of the methods lack their data."""
     jobs = []
     for target, comparison in comparisons.items():
         if _is_measured(dataset, target, comparison, config):
             continue
-        _note_gaps(dataset, target, comparison)
         paths = [(), *((comparison.sample_for(split), split) for split in comparison.steps)]
-        jobs += [partial(_declared_steps, dataset, target, path, comparison, inner) for path in paths]
-    by_name = {step.name: step for steps in pool.map("plan", jobs) for step in steps}
+        jobs += [partial(_plan, dataset, target, path, comparison) for path in paths]
+    by_name = {}
+    for steps, notes in pool.map("plan", jobs):
+        by_name |= {step.name: step for step in steps}
+        for note in notes:
+            log.info("%s", note)
     return list(by_name.values())
 
 
@@ -62,7 +66,7 @@ def _is_measured(dataset: StoredDataset, target: str, comparison: Comparison, co
             split_metrics_name(dataset, target, step, recipe, config, comparison.sample_for(step))
         )
         for step in comparison.steps
-        for recipe in comparison.recipes.values()
+        for recipe in comparison.recipes_for(step).values()
     )
 
 
@@ -74,37 +78,37 @@ def _configs(comparison: Comparison) -> list[tuple[str, ModelConfig]]:
     return found
 
 
-def _note_gaps(dataset: StoredDataset, target: str, comparison: Comparison) -> None:
+def _plan(
+    dataset: StoredDataset, target: str, path: tuple[str, ...], comparison: Comparison
+) -> tuple[list[Step], list[str]]:
+    """The steps of one split, and for the whole dataset also the notes for the log."""
+    training_set = dataset.training_set(target, path)
+    steps = [
+        step
+        for name, config in _configs(comparison)
+        for step in MODELS[name].steps(training_set, config, comparison.tunes_afresh)
+    ]
+    return steps, [] if path else list(_notes(training_set, comparison))
+
+
+def _notes(training_set: TrainingSet, comparison: Comparison) -> Iterator[str]:
+    target = training_set.target
     gaps = {}
     if "next" not in comparison.protocols:
         gaps["the next protocol"] = "too few of its rows have an order in time"
     elif comparison.protocols[-1] != "next":
-        log.info("The hidden term of the %s target has few students, so the folds pick its champion.", target)
-    training_set = dataset.training_set(target)
+        yield f"The hidden term of the {target} target has few students, so the folds pick its champion."
     for name, config in _configs(comparison):
         gaps |= MODELS[name].gaps(training_set, config)
     for part, reason in gaps.items():
-        log.info("Skipping %s for the %s target: %s.", part, target, reason)
+        yield f"Skipping {part} for the {target} target: {reason}."
     takers = training_set.popularity.counts
     rare = int(((takers > 0) & (takers < SMALLEST_GROUP)).sum())
     if rare:
-        log.info(
-            "%d of the %s target's items have under %d students, so only their counts and content are used.",
-            rare,
-            target,
-            SMALLEST_GROUP,
+        yield (
+            f"{rare} of the {target} target's items have under {SMALLEST_GROUP} students, "
+            "so only their counts and content are used."
         )
-
-
-def _declared_steps(
-    dataset: StoredDataset, target: str, path: tuple[str, ...], comparison: Comparison, inner: bool
-) -> list[Step]:
-    training_set = dataset.training_set(target, path)
-    return [
-        step
-        for name, config in _configs(comparison)
-        for step in MODELS[name].steps(training_set, config, inner)
-    ]
 
 
 def _compute(dataset: StoredDataset, steps: list[Step]) -> None:

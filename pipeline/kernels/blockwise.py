@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse import csr_array, vstack
 
-from pipeline.kernels.neighbours import from_picks, spans
+from pipeline.kernels.neighbours import from_picks, spans, spread
 from pipeline.kernels.topk import top_k
 
 SPREADING_ROUNDS = 6
@@ -19,31 +19,37 @@ class ItemBlock:
 
     items: np.ndarray
     own: int
-    """How many are the group's own. Each item is that of exactly one block."""
+    """How many are the group's own. No item is that of two blocks."""
 
     @classmethod
-    def whole(cls, items: int) -> ItemBlock:
-        return cls(np.arange(items, dtype=np.int32), items)
+    def alone(cls, items: np.ndarray) -> ItemBlock:
+        """With no outsiders."""
+        return cls(items.astype(np.int32), len(items))
 
 
 def blocks_of(nearest: csr_array, priority: np.ndarray, size: int) -> Iterator[ItemBlock]:
-    """Blocks of `size` own items and as many outsiders. Each grows, along the links of `nearest`, from the
-    item of highest priority that has no block yet."""
-    free = np.ones(len(priority), bool)
+    """Blocks of `size` own items and up to as many outsiders. Each grows, along the links of `nearest`, from
+    the item of highest priority that has no block yet. An item of priority 0 gets none."""
+    free = priority > 0
     link_totals = np.maximum(nearest.sum(axis=1), 1e-9)
+    both_ways = nearest + nearest.T
     while free.any():
-        reach = np.zeros(len(priority))
+        reach = np.zeros(len(priority), np.float32)
         reach[np.argmax(np.where(free, priority, -1))] = 1
         for _ in range(SPREADING_ROUNDS):
             reach += nearest @ reach / link_totals
-        nearest_first = np.argsort(np.where(free, -reach, np.inf), kind="stable")
-        own = nearest_first[: min(size, free.sum())]
+        own = _highest(reach, free, size)
         free[own] = False
 
-        pull = nearest[own].sum(axis=0) + nearest[:, own].sum(axis=1)
-        pull[own] = -1
-        outsiders = np.argsort(-pull, kind="stable")[:size]
+        pull = both_ways[own].sum(axis=0)
+        pull[own] = 0
+        outsiders = _highest(pull, pull > 0, size)
         yield ItemBlock(np.concatenate([own, outsiders]).astype(np.int32), len(own))
+
+
+def _highest(values: np.ndarray, among: np.ndarray, most: int) -> np.ndarray:
+    marked = np.flatnonzero(among)
+    return marked[np.argsort(-values[marked], kind="stable")[:most]]
 
 
 def invert_positive(matrix: np.ndarray) -> np.ndarray:
@@ -71,7 +77,9 @@ def largest_in_size(weights: np.ndarray, keep: int, items: np.ndarray, width: in
     return rows._replace(indices=items[rows.indices]).matrix(width)
 
 
-def join_blocks(blocks: list[ItemBlock], rows: list[csr_array]) -> csr_array:
+def join_blocks(blocks: list[ItemBlock], rows: list[csr_array], items: int) -> csr_array:
     """From the rows of each block's own items, block after block, to a row for each item in order."""
+    if not rows:
+        return csr_array((items, items), dtype=np.float32)
     own_items = np.concatenate([block.items[: block.own] for block in blocks])
-    return vstack(rows, format="csr")[np.argsort(own_items)]
+    return spread(vstack(rows, format="csr"), own_items, np.arange(items), items)

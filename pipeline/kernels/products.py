@@ -25,6 +25,12 @@ def rows_of(matrix: csr_array, start: int = 0, stop: int | None = None) -> Rows:
     return Rows(indptr, matrix.indices, matrix.data)
 
 
+def pattern_of(picks: np.ndarray) -> Rows:
+    """Each row's picks as the entries of a matrix without values."""
+    indptr = np.arange(len(picks) + 1, dtype=np.int32) * np.int32(picks.shape[1])
+    return Rows(indptr, picks.ravel(), np.empty(0, np.float32))
+
+
 def owners(indptr: np.ndarray) -> np.ndarray:
     """The row of each entry."""
     return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
@@ -65,15 +71,20 @@ def add_sparse_sparse(left: Rows, right: Rows, out: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True)
-def product_at(left: Rows, right: Rows, width: int, picks: np.ndarray) -> np.ndarray:
-    """`left @ right` at each row's picks, through one row that stays in the cache."""
-    out = np.empty(picks.shape, np.float32)
-    sums = np.empty((1, width), np.float32)
-    for row in range(len(picks)):
-        sums[:] = 0
+def product_at(left: Rows, right: Rows, width: int, pattern: Rows) -> np.ndarray:
+    """`left @ right` at the entries of `pattern`, through one row that stays in the cache."""
+    out = np.empty(len(pattern.indices), np.float32)
+    sums = np.zeros((1, width), np.float32)
+    for row in range(len(pattern.indptr) - 1):
+        entries = range(pattern.indptr[row], pattern.indptr[row + 1])
+        if not len(entries):
+            continue
+        # The other cells are never read, so they need no clearing.
+        for entry in entries:
+            sums[0, pattern.indices[entry]] = 0
         add_sparse_sparse(Rows(left.indptr[row : row + 2], left.indices, left.data), right, sums)
-        for place in range(picks.shape[1]):
-            out[row, place] = sums[0, picks[row, place]]
+        for entry in entries:
+            out[entry] = sums[0, pattern.indices[entry]]
     return out
 
 
@@ -88,40 +99,46 @@ def add_sparse_dense(left: Rows, right: np.ndarray, out: np.ndarray) -> None:
                 sums[column] += weight * vector[column]
 
 
+@njit(cache=True, nogil=True)
+def add_to_rows(vectors: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """`out[rows] += vectors`, in which a row may come several times."""
+    for place, row in enumerate(rows):
+        for column in range(out.shape[1]):
+            out[row, column] += vectors[place, column]
+
+
 @njit(cache=True, nogil=True, fastmath={"contract"})
 def add_dense_dense(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """BLAS would round one row differently from many. Four rows by four terms share their loads here."""
+    """BLAS would round one row differently from many. Three rows by four terms share their loads here, over
+    a panel of columns that stays in the cache. Zeros pad the last rows and terms."""
     depth = len(right)
-    sums = np.empty((4, PANEL), np.float32)
-    w = np.zeros((4, len(right) + 3), np.float32)
+    weights = np.zeros((len(left) + 2, depth + 3), np.float32)
+    panel = np.zeros((depth + 3, PANEL), np.float32)
+    sums = np.empty((3, PANEL), np.float32)
+    for row in range(len(left)):
+        for k in range(depth):
+            weights[row, k] = left[row, k]
     for start in range(0, out.shape[1], PANEL):
         first = uint64(start)
         width = uint64(min(PANEL, out.shape[1] - start))
-        for row in range(0, len(out), 4):
-            rows = min(4, len(out) - row)
-            for i in range(rows):
-                for k in range(depth):
-                    w[i, k] = left[row + i, k]
+        for k in range(depth):
+            for j in range(width):
+                panel[k, j] = right[k, first + j]
+        for row in range(0, len(out), 3):
             sums[:] = 0
             for k in range(0, depth, 4):
-                k1 = min(k + 1, depth - 1)
-                k2 = min(k + 2, depth - 1)
-                k3 = min(k + 3, depth - 1)
-                p = _four(w[0], k)
-                q = _four(w[1], k)
-                r = _four(w[2], k)
-                s = _four(w[3], k)
+                p = _four(weights[row], k)
+                q = _four(weights[row + 1], k)
+                r = _four(weights[row + 2], k)
                 for j in range(width):
-                    at = first + j
-                    a = right[k, at]
-                    b = right[k1, at]
-                    c = right[k2, at]
-                    d = right[k3, at]
+                    a = panel[k, j]
+                    b = panel[k + 1, j]
+                    c = panel[k + 2, j]
+                    d = panel[k + 3, j]
                     sums[0, j] = sums[0, j] + p[0] * a + p[1] * b + p[2] * c + p[3] * d
                     sums[1, j] = sums[1, j] + q[0] * a + q[1] * b + q[2] * c + q[3] * d
                     sums[2, j] = sums[2, j] + r[0] * a + r[1] * b + r[2] * c + r[3] * d
-                    sums[3, j] = sums[3, j] + s[0] * a + s[1] * b + s[2] * c + s[3] * d
-            for i in range(rows):
+            for i in range(min(3, len(out) - row)):
                 for j in range(width):
                     out[row + i, first + j] += sums[i, j]
 
@@ -160,62 +177,3 @@ def overlaps(features: Rows, width: int, pattern: Rows) -> np.ndarray:
                 dots[entry] += own[features.indices[cell]] * features.data[cell]
         own[features.indices[cells]] = 0
     return dots
-
-
-@njit(cache=True, nogil=True)
-def grouped_dots(
-    profiles: Rows, features: Rows, group: np.ndarray, picks: np.ndarray, out: np.ndarray
-) -> None:
-    """`profiles @ features @ features.T` at each row's picks, summed apart for each group of columns."""
-    profile = np.zeros(len(group), np.float32)
-    for row in range(len(picks)):
-        for entry in range(profiles.indptr[row], profiles.indptr[row + 1]):
-            item = profiles.indices[entry]
-            for cell in range(uint64(features.indptr[item]), uint64(features.indptr[item + 1])):
-                profile[uint32(features.indices[cell])] += profiles.data[entry] * features.data[cell]
-        for place, item in enumerate(picks[row]):
-            if item >= 0:
-                for cell in range(uint64(features.indptr[item]), uint64(features.indptr[item + 1])):
-                    column = uint32(features.indices[cell])
-                    if profile[column] != 0:
-                        out[group[column], row, place] += profile[column] * features.data[cell]
-        for item in profiles.indices[profiles.indptr[row] : profiles.indptr[row + 1]]:
-            for cell in range(uint64(features.indptr[item]), uint64(features.indptr[item + 1])):
-                profile[uint32(features.indices[cell])] = 0
-
-
-@njit(cache=True, nogil=True)
-def pick_dots(scores: np.ndarray, links: Rows, picks: np.ndarray) -> np.ndarray:
-    """`scores @ links.T` at each row's picks."""
-    dots = np.zeros(picks.shape, np.float32)
-    for row in range(len(picks)):
-        for place, item in enumerate(picks[row]):
-            if item >= 0:
-                total = np.float32(0)
-                for cell in range(uint64(links.indptr[item]), uint64(links.indptr[item + 1])):
-                    total += links.data[cell] * scores[row, uint32(links.indices[cell])]
-                dots[row, place] = total
-    return dots
-
-
-@njit(cache=True, nogil=True)
-def largest_terms(history: Rows, links: Rows, width: int, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The largest positive term of `history @ links.T` at each pick, and its entry in `links` (or -1)."""
-    terms = np.zeros(picks.shape, np.float32)
-    cells = np.full(picks.shape, -1, np.int32)
-    weights = np.zeros(width, np.float32)
-    for row in range(len(picks)):
-        start = history.indptr[row]
-        stop = history.indptr[row + 1]
-        for entry in range(start, stop):
-            weights[history.indices[entry]] = history.data[entry]
-        for place, item in enumerate(picks[row]):
-            if item >= 0:
-                for cell in range(links.indptr[item], links.indptr[item + 1]):
-                    term = links.data[cell] * weights[uint32(links.indices[cell])]
-                    if term > terms[row, place]:
-                        terms[row, place] = term
-                        cells[row, place] = cell
-        for entry in range(start, stop):
-            weights[history.indices[entry]] = 0
-    return terms, cells

@@ -72,7 +72,13 @@ def _of_products(
 ) -> None:
     sums = np.empty_like(base)
     room = _room(len(base), columns.shape[1])
+    needs_a_product = above >= 0 and not base.any()
     for row in range(len(columns)):
+        entries = 0
+        for left, _ in products:
+            entries += left.indptr[row + 1] - left.indptr[row]
+        if needs_a_product and not entries:
+            continue
         for column in range(len(base)):
             sums[column] = base[column]
         for left, right in products:

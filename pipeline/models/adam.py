@@ -21,7 +21,10 @@ class Adam:
 
     def step(self, loss: torch.Tensor, learning_rate: float) -> None:
         """Move the weights, in place. Those that the loss does not depend on have a gradient of 0."""
-        gradients = torch.autograd.grad(loss, self.weights, materialize_grads=True)
+        self.follow(torch.autograd.grad(loss, self.weights, materialize_grads=True), learning_rate)
+
+    def follow(self, gradients: Iterable[torch.Tensor], learning_rate: float) -> None:
+        """The same, from each weight's gradient."""
         with torch.no_grad():
             adam(
                 self.weights,

@@ -35,15 +35,17 @@ class Ease(ItemToItem):
         limit = config.exact_up_to
         blocks = training_set.once(lambda: _blocks(training_set.matrix, limit), "blocks", limit)
         parts = [part for block in blocks for part in _solve(training_set.takers, block, config)]
-        return cls(training_set.target, training_set.popularity, join_blocks(blocks, parts))
+        weights = join_blocks(blocks, parts, training_set.items)
+        return cls(training_set.target, training_set.popularity, weights)
 
 
 def _blocks(choices: csr_array, exact_up_to: int) -> list[ItemBlock]:
+    """An item without takers has no weights, so it is in none."""
     items = choices.shape[1]
-    if items <= exact_up_to:
-        return [ItemBlock.whole(items)]
-    nearest = keep_top(cosine(choices), (items, items), 50)
     counts = np.bincount(choices.indices, minlength=items)
+    if items <= exact_up_to and counts.any():
+        return [ItemBlock.alone(np.flatnonzero(counts))]
+    nearest = keep_top(cosine(choices), (items, items), 50)
     return list(blocks_of(nearest, counts, min(BLOCK_ITEMS, exact_up_to // 2)))
 
 

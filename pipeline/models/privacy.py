@@ -22,16 +22,17 @@ def without_rare_items(students: StudentBatch, fewest: int) -> StudentBatch:
 def is_common(history: History, counted: np.ndarray, fewest: int) -> np.ndarray:
     """For each row, whether its item is at least `fewest` times among the items `counted`."""
     counts = np.bincount(counted, minlength=history.item.max(initial=0) + 1)
-    return counts[history.item] >= fewest
+    return (counts >= fewest).take(history.item)
 
 
 def _without_rare(history: History, fewest: int) -> History:
     # A student has one choice of an item, however many attempts they made.
     choices = history.choices
     history = history.where(is_common(history, choices.item, fewest))
-    marked = is_common(history, choices.item[~np.isnan(choices.mark)], fewest)
-    rated = is_common(history, choices.item[~np.isnan(choices.rating)], fewest)
-    blank = np.float32(np.nan)
-    return replace(
-        history, mark=np.where(marked, history.mark, blank), rating=np.where(rated, history.rating, blank)
-    )
+    for name in ("mark", "rating"):
+        given = choices.item[~np.isnan(getattr(choices, name))]
+        values = getattr(history, name)
+        withheld = ~(np.isnan(values) | is_common(history, given, fewest))
+        if withheld.any():
+            history = replace(history, **{name: np.where(withheld, np.float32(np.nan), values)})
+    return history

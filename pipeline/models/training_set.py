@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,11 @@ class TrainingSet:
     @property
     def choices(self) -> History:
         return self.students.choices(self.target)
+
+    @property
+    def withholds_choices(self) -> bool:
+        """Whether any of the target's rows, marks or ratings is too rare to learn from."""
+        return self.students.histories[self.target] is not self.records.histories[self.target]
 
     @property
     def matrix(self) -> csr_array:
@@ -259,7 +265,7 @@ class TrainingSet:
         rest = replace(
             self, data=split.train, path=(*self.path, step), hidden=(*self.hidden, hidden), _memory={}
         )
-        return Holdout(rest, rest.records, split.held, split_eligibility(split, self.target))
+        return Holdout(rest, rest.records, split.held, cache(partial(split_eligibility, split, self.target)))
 
     def _fold(self, step: str) -> tuple[int, str]:
         """The fold's number, and the salt that deals rows into folds."""
@@ -275,7 +281,12 @@ class Holdout:
     training_set: TrainingSet
     students: StudentBatch
     held: History
-    rules: Eligibility
+    find_rules: Callable[[], Eligibility]
+    """They take a while, and most who build a split never rank on it."""
+
+    @property
+    def rules(self) -> Eligibility:
+        return self.find_rules()
 
     @property
     def in_time(self) -> bool:

@@ -12,7 +12,7 @@ from pipeline.academics.catalogue import CALENDARS
 from pipeline.academics.history import History
 from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
-from pipeline.kernels.neighbours import keep_top, product, values_at
+from pipeline.kernels.neighbours import keep_top, largest_entries, product, values_at
 from pipeline.kernels.products import Rows, offsets, sparse
 from pipeline.models.base import ItemToItem, ModelConfig
 from pipeline.models.privacy import is_common
@@ -73,8 +73,8 @@ class _Steps:
 
     @classmethod
     def of(cls, choices: History, items: int, fade: float, reach: int = REACH, fewest: int = 1) -> _Steps:
-        step_counts = np.zeros(len(choices.lengths), np.int32)
-        np.maximum.at(step_counts, choices.student, choices.age + 1)
+        step_counts = np.maximum.reduceat(np.append(choices.age + 1, 0), choices.indptr[:-1])
+        step_counts[choices.lengths == 0] = 0
         first_step = offsets(step_counts)
         step = first_step[choices.student] + choices.age
         shape = int(first_step[-1]), items
@@ -111,9 +111,9 @@ def next_shares(training_set: TrainingSet) -> csr_array:
     """Of the students who chose both of two items, the share who chose one straight after the other."""
     items = training_set.items
     steps = _Steps.of(training_set.choices, items, fade=1, reach=1, fewest=training_set.context.fewest_takers)
-    straight_after = product(steps.before.T.tocsr(), steps.chosen)
-    both = product(training_set.takers, training_set.matrix)
-    return keep_top(lambda span: straight_after(span) / (both(span) + 2), (items, items), KEEP)
+    shares = steps.before.T.tocsr() @ steps.chosen
+    shares.data /= values_at(product(training_set.takers, training_set.matrix), shares) + 2
+    return largest_entries(shares, KEEP)
 
 
 def _follow_rates(training_set: TrainingSet) -> csr_array:

@@ -72,7 +72,7 @@ def compare_models(
         raise BadInput(
             "That needs rows with an order in time: give term_id with terms, a date column, or sequence."
         )
-    steps = preparation.pending_steps(dataset, comparisons, settings.evaluation, True, workspace.pool)
+    steps = preparation.pending_steps(dataset, comparisons, settings.evaluation, workspace.pool)
     preparation.compute(dataset, steps, workspace.pool)
     outcomes = compare(dataset, comparisons, settings.evaluation, workspace.pool)
     return {target: ComparisonResult(results=outcome.results()) for target, outcome in outcomes.items()}

@@ -19,7 +19,7 @@ from pipeline.parallel import Pool
 from pipeline.planning.degree_plans.needs import CRITICAL, seat_needs
 from pipeline.planning.demand.courses import Demand, estimate_demand
 from pipeline.planning.enrolments import Enrolments
-from pipeline.planning.schedules.proposal import propose
+from pipeline.planning.schedules.proposal import propose, with_room
 from pipeline.planning.schedules.registration import Registration
 from pipeline.planning.schedules.wish_lists import WishLists, plan_bonuses, requirement_bonuses, wish_lists
 from pipeline.serving.blocks import Block
@@ -72,13 +72,15 @@ class Seats:
         """For the students that `shown` marks. None where the source has no offerings."""
         if not len(self.snapshot.get("offerings", ())):
             return None
-        jobs = [partial(_wish_lists, DegreeBlock(block, self.dataset_name)) for block in self.blocks]
-        lists = WishLists.join(self.pool.map("wish lists", jobs))
-        students = lists.ids.filter(shown(lists.ids))
-        listed_courses = self._model.catalogue.items["course"].ids
-        registration = Registration.of(self._enrolments, students, listed_courses, load, seed)
-
         block = self.blocks[0]
+        everyone = block.model.store.shared(block.dataset, Dataset).students
+        owed = everyone.ids.take(np.concatenate([each.students for each in self.blocks]))
+        listed_courses = self._model.catalogue.items["course"].ids
+        registration = Registration.of(self._enrolments, owed.filter(shown(owed)), listed_courses, load, seed)
+        if not len(with_room(registration)):
+            return registration.rows(np.empty((0, 0), np.int32))
+        jobs = [partial(_wish_lists, DegreeBlock(each, self.dataset_name)) for each in self.blocks]
+        lists = WishLists.join(self.pool.map("wish lists", jobs))
 
         def compute() -> np.ndarray:
             return propose(registration, lists, self._look_further)

@@ -15,6 +15,8 @@ BLOCK_CELLS = 2**21
 """Students times items, in one block."""
 FEWEST_COLUMNS = 2**11
 """A small catalogue counts as this many items, since the blend holds over a hundred features of each."""
+MOST_COLUMNS = 2**14
+"""A large one counts as this many, or its blocks would be too small to repay the calls that each takes."""
 
 
 class Scorer(Protocol):
@@ -24,7 +26,8 @@ class Scorer(Protocol):
 
 def student_spans(batch: StudentBatch, rules: Eligibility) -> list[slice]:
     """Runs of students, each small enough for a matrix of them by all items."""
-    return list(spans(len(batch), max(len(rules.closed), FEWEST_COLUMNS), BLOCK_CELLS))
+    columns = min(max(len(rules.closed), FEWEST_COLUMNS), MOST_COLUMNS)
+    return list(spans(len(batch), columns, BLOCK_CELLS))
 
 
 def blocks(

@@ -89,6 +89,7 @@ def choose_comparisons(
     dataset: StoredDataset,
     models: Mapping[str, Collection[str]],
     champions: Mapping[str, Champion],
+    tunes_afresh: bool = True,
 ) -> Comparisons:
     """Of each target's `models` and its champion, those that its data can serve."""
     chosen = Comparisons({}, {})
@@ -106,6 +107,7 @@ def choose_comparisons(
                 recipes=recipes,
                 protocols=protocols_for(dataset, target),
                 has_few_items=has_few_items(dataset, target),
+                tunes_afresh=tunes_afresh,
             )
         if incumbent and incumbent in recipes:
             chosen.incumbents[target] = incumbent

@@ -1,8 +1,10 @@
 """Reading the source, and holding it to the last one that was published."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 
 import pyarrow as pa
 
@@ -28,7 +30,7 @@ class Intake:
     """A source that has passed every check."""
 
     extract: sources.Extract
-    baseline: Baseline
+    baseline: Callable[[], Baseline]
     """What the next source will be held to, if this one is published."""
     new_opt_outs: pa.Array
 
@@ -47,7 +49,12 @@ def take_in(workspace: Workspace, request: Request) -> Intake:
     extract = _read(workspace, request, forgotten, before, latest)
     # A backfill reads the same export as any night, so its facts are judged as of the later day.
     as_of = max(request.as_of, min(before.overview.as_of, date.today())) if before else request.as_of
-    now = Baseline.of(extract.snapshot.tables, settings.grades, as_of, extract.given, extract.opted_out)
+    baseline = partial(
+        Baseline.of, extract.snapshot.tables, settings.grades, as_of, extract.given, extract.opted_out
+    )
+    if not (before or latest):
+        return Intake(extract, baseline, extract.opted_out)
+    now = baseline()
     # After a rollback, the published run knows nothing of those who opted out after it.
     found = list(breaks.opt_out_breaks(latest, now)) if latest else []
     if before:
@@ -64,7 +71,9 @@ def take_in(workspace: Workspace, request: Request) -> Intake:
             now = replace(now, overview=now.overview.model_copy(update={"losses": losses}))
     _refuse_or_accept(list(dict.fromkeys(found)), request)
     known = latest.has_opted_out(extract.opted_out) if latest else [False] * len(extract.opted_out)
-    return Intake(extract, now, extract.opted_out.filter(pa.array([not each for each in known], pa.bool_())))
+    return Intake(
+        extract, lambda: now, extract.opted_out.filter(pa.array([not each for each in known], pa.bool_()))
+    )
 
 
 def _read(

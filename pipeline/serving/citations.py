@@ -8,10 +8,10 @@ from pipeline.academics.catalogue import Catalogue
 from pipeline.academics.history import State
 from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
-from pipeline.kernels.products import Rows, largest_terms, owners, rows_of
+from pipeline.kernels.picks import earlier_repeats, strongest_links, without_picks
+from pipeline.kernels.products import Rows, rows_of
 from pipeline.ranking.popularity import SMALLEST_GROUP, Popularity
 from pipeline.ranking.reasons import CODE, UNSAYABLE, Drivers, ReasonLinks
-from pipeline.ranking.student_rows import pair_keys
 
 COMMONPLACE = 0.5
 """An item that more than this share of students have chosen says nothing about any one of them."""
@@ -70,7 +70,7 @@ class ReasonFinder:
         for _ in range(MOST_RETRIES):
             if not surplus.any():
                 break
-            spent = pair_keys(np.nonzero(surplus)[0], reasons.because[surplus])
+            spent = np.where(surplus, reasons.because, -1)
             citable = {name: self._without(spent, name, rows) for name, rows in citable.items()}
             others = self.strongest(citable, np.where(surplus, picks, -1), drivers, popular)
             reasons = reasons.replaced(surplus, others)
@@ -100,7 +100,7 @@ class ReasonFinder:
         for name, held in citable.items():
             kind = self.reason_links[name]
             contested = np.where(drivers[name] > to_beat, picks, -1)
-            _, link = largest_terms(held, rows_of(kind.links), kind.links.shape[1], contested)
+            link = strongest_links(held, rows_of(kind.links), kind.links.shape[1], contested)
             won = link >= 0
             to_beat = np.where(won, drivers[name], to_beat)
             codes[won] = kind.codes[link[won]]
@@ -108,9 +108,9 @@ class ReasonFinder:
         return Reasons(codes, because, np.where(because < 0, popular.supporters, 0))
 
     def _without(self, spent: np.ndarray, name: str, citable: Rows) -> Rows:
+        """`spent` is students by places: the items that may no longer be cited, and -1."""
         first = first_positions(self.catalogue)[self.reason_links[name].source]
-        is_spent = np.isin(pair_keys(owners(citable.indptr), first + citable.indices), spent)
-        return citable._replace(data=np.where(is_spent, np.float32(0), citable.data))
+        return citable._replace(data=without_picks(citable, np.where(spent >= 0, spent - first, -1)))
 
 
 def _citable(batch: StudentBatch, reason_links: ReasonLinks) -> Rows:
@@ -122,8 +122,4 @@ def _citable(batch: StudentBatch, reason_links: ReasonLinks) -> Rows:
 
 def _surplus(because: np.ndarray) -> np.ndarray:
     """The places whose cited item has been cited often enough at earlier places."""
-    surplus = np.zeros(because.shape, bool)
-    for place in range(MOST_CITATIONS, because.shape[1]):
-        earlier = (because[:, :place] == because[:, [place]]).sum(axis=1)
-        surplus[:, place] = earlier >= MOST_CITATIONS
-    return surplus & (because >= 0)
+    return (earlier_repeats(because) >= MOST_CITATIONS) & (because >= 0)

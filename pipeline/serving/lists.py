@@ -163,5 +163,7 @@ class ListMaker:
 def unsuccessful_courses(batch: StudentBatch) -> Rows:
     """Students by the courses that they have tried, and have neither passed nor taken up again."""
     history = batch.histories["course"]
+    # Rows are sorted by student and item.
     pairs = pair_keys(history.student, history.item)
-    return history.where(~np.isin(pairs, pairs[~history.unsuccessful])).rows()
+    taken_up = np.append(pairs[~history.unsuccessful], np.iinfo(np.int64).max)
+    return history.where(taken_up[np.searchsorted(taken_up, pairs)] != pairs).rows()

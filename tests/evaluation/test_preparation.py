@@ -35,17 +35,18 @@ def cached(dataset):
 
 
 def test_a_comparison_finds_every_expensive_step_done_and_leaves_none_pending(dataset, comparisons):
-    compute(dataset, pending_steps(dataset, comparisons, Evaluation(), True, Pool(1)), Pool(1))
+    compute(dataset, pending_steps(dataset, comparisons, Evaluation(), Pool(1)), Pool(1))
     prepared = cached(dataset)
     assert all(prepared.values())
     compare(dataset, comparisons, Evaluation(), Pool(1))
     assert cached(dataset) == prepared
-    assert pending_steps(dataset, comparisons, Evaluation(), True, Pool(1)) == []
+    assert pending_steps(dataset, comparisons, Evaluation(), Pool(1)) == []
 
 
 def test_splits_share_what_holds_no_student_and_gaps_are_logged(dataset, comparisons, caplog):
+    comparisons = {"course": comparisons["course"].model_copy(update={"tunes_afresh": False})}
     with caplog.at_level(logging.INFO):
-        steps = pending_steps(dataset, comparisons, Evaluation(), False, Pool(1))
+        steps = pending_steps(dataset, comparisons, Evaluation(), Pool(1))
     assert sorted(step.part for step in steps if step.stage == "embedding") == ["KIK", "SKS", "SKS"]
     assert sum(step.stage == "transe" for step in steps) == 1
     assert declared_parts(comparisons) == {"SKS", "KIK", "SAS"}
@@ -84,7 +85,7 @@ def test_folds_are_tuned_apart_where_there_are_too_few_other_students(dataset, m
 def test_a_shared_tuning_finds_its_expensive_steps_done(dataset, comparisons, monkeypatch):
     monkeypatch.setitem(SAMPLE_SIZES, SMALL_SAMPLE, 160)
     comparisons = {"course": comparisons["course"].model_copy(update={"protocols": ["kfold", "next"]})}
-    steps = pending_steps(dataset, comparisons, Evaluation(), True, Pool(1))
+    steps = pending_steps(dataset, comparisons, Evaluation(), Pool(1))
     assert {step.path[0] for step in steps if step.path[-1:] == ("inner",)} == {OTHER_STUDENTS}
     compute(dataset, steps, Pool(1))
     prepared = cached(dataset)
@@ -98,3 +99,22 @@ def test_a_large_university_publishes_the_values_that_were_compared(dataset, mon
     compared = ease.on(dataset.training_set("course", (SAMPLE, "next")))
     compared.learn(dict[str, float], lambda: {"regularisation": 77}, "ease", ease.configs["ease"])
     assert ease.tuned(dataset.training_set("course")) == {"ease.regularisation": 77}
+
+
+@pytest.mark.parametrize(
+    ("protocols", "tunes_afresh", "with_folds"),
+    [
+        (["kfold", "next"], False, ["popular", "fkgcf"]),
+        (["kfold", "next"], True, ["popular", "fkgcf", "ease"]),
+        (["next", "kfold"], False, ["popular", "fkgcf", "ease"]),
+    ],
+)
+def test_the_champions_folds_are_left_out_only_between_tunings_and_where_they_decide_nothing(
+    dataset, protocols, tunes_afresh, with_folds
+):
+    recipes = {name: recipe(name) for name in ("popular", "fkgcf", "ease")}
+    comparisons = {"course": Comparison(recipes=recipes, protocols=protocols, tunes_afresh=tunes_afresh)}
+    results = compare(dataset, comparisons, Evaluation(), Pool(1))["course"].results()
+    assert [name for name in recipes if "kfold/ndcg_at_10" in results[name].metrics] == with_folds
+    assert all("next/ndcg_at_10" in result.metrics for result in results.values())
+    assert pending_steps(dataset, comparisons, Evaluation(), Pool(1)) == []

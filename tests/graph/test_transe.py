@@ -1,6 +1,11 @@
 import numpy as np
+import pykeen.models
 import pytest
+import torch
+from pykeen.triples import KGInfo
 
+from pipeline.models.adam import Adam
+from pipeline.models.fkgcf import transe
 from pipeline.models.fkgcf.graph import KnowledgeGraph
 from pipeline.models.fkgcf.transe import TransE, corrupt, stored_vectors
 from tests.worlds import World, took
@@ -41,3 +46,36 @@ def test_courses_are_nearer_the_more_they_share(world, graph):
     shared = sum(course[:, None] // size == course // size for size in (8, 4, 1))
     nothing, subject, both = (distance[shared == count].mean() for count in range(3))
     assert both + 0.05 < subject < nothing - 0.05
+
+
+def test_an_epoch_moves_the_vectors_as_pykeens_own_scores_would(graph, monkeypatch):
+    monkeypatch.setattr(transe, "PAIRS_AT_ONCE", 7)
+    config = TransE(dimension=8, epochs=1, batch_size=30)
+    trained = transe.train(graph, config, seed=3)
+
+    model = pykeen.models.TransE(
+        triples_factory=KGInfo(graph.entities, graph.relations, create_inverse_triples=False),
+        embedding_dim=8,
+        scoring_fct_norm=2,
+        random_seed=3,
+    )
+    optimiser = Adam(model.get_grad_params())
+    random = np.random.default_rng(3)
+    positives = graph.triples[random.permutation(len(graph.triples))]
+    codes = np.sort(np.ravel_multi_index(graph.triples.T, (graph.entities, graph.relations, graph.entities)))
+    negatives = corrupt(positives, graph, codes, random)
+    for start in range(0, len(positives), 30):
+        true, false = (
+            model.score_hrt(torch.from_numpy(rows[start : start + 30])) for rows in (positives, negatives)
+        )
+        optimiser.step((1 + false - true).relu().mean(), config.learning_rate)
+        model.post_parameter_update()
+    for found, expected in zip(trained.parameters(), model.parameters(), strict=True):
+        assert torch.allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("triples", "passes"), [(80, 60), (32_768, 60), (65_536, 30), (300_000, 20)])
+def test_a_large_graph_gets_fewer_passes_unless_the_batch_is_set(triples, passes):
+    graph = KnowledgeGraph(np.zeros((triples, 3)), items=1, entities=2, relations=1)
+    assert TransE().passes(graph) == passes
+    assert TransE(batch_size=20_000).passes(graph) == 60

@@ -6,8 +6,18 @@ from scipy.sparse import csr_array
 
 from pipeline.kernels import products
 from pipeline.kernels.least_squares import solve_rows
+from pipeline.kernels.picks import (
+    at_picks,
+    earlier_repeats,
+    facet_dots,
+    largest_at,
+    pick_dots,
+    strongest_links,
+    without_picks,
+)
 from pipeline.kernels.products import offsets, rows_of
 from pipeline.kernels.steps import steps_back
+from pipeline.kernels.tanh import quick_tanh
 
 SHAPES = [(1, 1, 1), (6, 3, 5), (9, 4, 2), (17, 13, 1100)]
 
@@ -57,30 +67,58 @@ def test_entry_dots(draw):
     )
 
 
+def test_a_product_at_a_pattern_is_untouched_by_earlier_rows(draw):
+    left, right, pattern = draw(9, 7, density=0.5), draw(7, 12, density=0.5), draw(9, 12, density=0.3)
+    pattern[4] = left[5] = 0
+    found = products.product_at(rows(left), rows(right), 12, rows(pattern))
+    assert np.allclose(found, (left @ right)[pattern != 0], atol=1e-5)
+
+
+def test_adding_to_rows_counts_each_repeat(draw):
+    vectors, places = draw(30, 5), np.random.default_rng(0).integers(6, size=30)
+    found, expected = np.zeros((2, 6, 5), np.float32)
+    products.add_to_rows(vectors, places, found)
+    np.add.at(expected, places, vectors)
+    assert np.allclose(found, expected, atol=1e-5)
+
+
 def test_products_at_picks(draw):
     picks = np.random.default_rng(1).integers(-1, 12, (7, 6), np.int32)
     history, links, features = draw(7, 12, density=0.4), draw(12, 12, density=0.4), draw(12, 9, density=0.5)
 
-    def at_picks(dense):
+    def picked(dense):
         return np.take_along_axis(dense, picks, axis=1) * (picks >= 0)
 
-    assert np.allclose(
-        products.pick_dots(history, rows(links), picks), at_picks(history @ links.T), atol=1e-5
-    )
+    assert np.array_equal(at_picks(history, picks), picked(history))
+    assert np.allclose(pick_dots(history, rows(links), picks), picked(history @ links.T), atol=1e-5)
 
-    group, out = (np.arange(9) // 3).astype(np.int8), np.zeros((3, *picks.shape), np.float32)
-    products.grouped_dots(rows(history), rows(features), group, picks, out)
-    for number, found in enumerate(out):
-        part = features[:, group == number]
-        assert np.allclose(found, at_picks(history @ part @ part.T), atol=1e-4)
+    facets = [features * (np.arange(9) // 3 == facet) for facet in range(3)]
+    by_item_and_facet = np.stack(facets, axis=1).reshape(36, 9)
+    dots = facet_dots(rows(history), rows(history**2).data, rows(by_item_and_facet), 3, 9, picks)
+    for weights, by_facet in zip((history, history**2), dots, strict=True):
+        for part, found in zip(facets, by_facet, strict=True):
+            assert np.allclose(found, picked(weights @ part @ part.T), atol=1e-4)
 
-    terms, cells = products.largest_terms(rows(history), rows(links), 12, picks)
     every_term = history[:, None, :] * links[None]
-    assert np.allclose(terms, at_picks(every_term.max(axis=2).clip(0)))
+    terms = largest_at(rows(history), rows(links.T), 12, picks)
+    assert np.allclose(terms, picked(every_term.max(axis=2).clip(0)))
+    cells = strongest_links(rows(history), rows(links), 12, picks)
     assert np.array_equal(cells >= 0, terms > 0)
     assert np.array_equal(
-        rows(links).indices[cells][cells >= 0], at_picks(every_term.argmax(axis=2))[cells >= 0]
+        rows(links).indices[cells][cells >= 0], picked(every_term.argmax(axis=2))[cells >= 0]
     )
+
+
+def test_picks_are_counted_and_taken_out_of_a_record():
+    picks = np.array([[2, -1, 2, 0, 2], [1, 7, 0, 1, -1]], np.int32)
+    assert earlier_repeats(picks).tolist() == [[0, 0, 1, 0, 2], [0, 0, 0, 1, 0]]
+    record = rows(np.array([[1, 2, 3], [0, 4, 5]], np.float32))
+    assert without_picks(record, picks).tolist() == [0, 2, 0, 0, 5]
+
+
+def test_the_quick_tanh_is_within_a_hundred_thousandth():
+    values = np.append(np.linspace(-12, 12, 99_998), [-1e30, 1e30]).astype(np.float32).reshape(4, -1)
+    assert np.abs(quick_tanh(values) - np.tanh(values)).max() < 1e-5
 
 
 def test_sparse_counts_a_repeated_cell_once_and_skips_unknown_ones():

@@ -3,7 +3,7 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.metrics.pairwise import cosine_similarity
 
-from pipeline.kernels.neighbours import cosine, keep_top, spans, values_at
+from pipeline.kernels.neighbours import cosine, keep_top, largest_entries, spans, spread, values_at
 from pipeline.kernels.topk import top_k
 
 
@@ -63,3 +63,21 @@ def test_cosine_neighbours_match_scikit_learn(items, k):
 @pytest.mark.parametrize(("rows", "columns"), [(0, 5), (5, 0), (100, 10**7), (1000, 1000)])
 def test_spans_cover_each_row_once(rows, columns):
     assert [row for span in spans(rows, columns) for row in range(span.start, span.stop)] == list(range(rows))
+
+
+@pytest.mark.parametrize("density", [0, 0.02, 0.4])
+def test_the_largest_entries_of_a_sparse_matrix_are_those_of_its_dense_form(density):
+    random = np.random.default_rng(0)
+    dense = (random.integers(-2, 5, (900, 900)) * (random.random((900, 900)) < density)).astype(np.float32)
+    dense[:400] = 0
+    expected = keep_top(lambda span: dense[span].copy(), dense.shape, 7)
+    found = largest_entries(csr_array(dense), 7)
+    assert np.array_equal(found.indices, expected.indices)
+    assert np.array_equal(found.toarray(), expected.toarray())
+
+
+def test_links_among_some_items_are_spread_to_their_places():
+    links, rows, columns = np.arange(6, dtype=np.float32).reshape(3, 2), np.array([4, 0, 2]), np.array([1, 3])
+    expected = np.zeros((5, 5))
+    expected[np.ix_(rows, columns)] = links
+    assert np.array_equal(spread(csr_array(links), rows, columns, 5).toarray(), expected)

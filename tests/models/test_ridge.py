@@ -48,7 +48,7 @@ def test_each_item_gets_what_a_kernel_ridge_without_it_predicts(described):
 def test_in_blocks_it_is_near_the_exact_ridge(described, monkeypatch):
     def guesses():
         member = ridge.RidgeMember.fit(described.training_set(), BlendConfig())
-        return member.cold_scores(described.data.students).ravel()
+        return member.guess(np.arange(len(member.log_takers))).scores(described.data.students).ravel()
 
     exact = guesses()
     monkeypatch.setattr(ridge, "EXACT_UP_TO", 50)

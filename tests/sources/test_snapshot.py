@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from pipeline.data.coded import row_keys
+from pipeline.data.schema import conform
 from pipeline.data.snapshot import Snapshot
 from pipeline.errors import BadInput
 from pipeline.store import Store
@@ -38,7 +39,10 @@ def test_saving_and_loading(tmp_path):
     SNAPSHOT.save(store)
     assert Snapshot.load(store, SNAPSHOT.digest) == SNAPSHOT
     some = Snapshot.load(store, SNAPSHOT.digest, students=["b"])
-    assert some.tables == Snapshot.of({"enrollments": ROWS[:1], "courses": COURSES}).tables
+    assert some.tables == {
+        "enrollments": conform("enrollments", ROWS[:1]),
+        "courses": conform("courses", COURSES),
+    }
 
     store.write_json(f"snapshots/{SNAPSHOT.digest}/manifest.json", {"format": 99})
     with pytest.raises(BadInput, match="Upgrade"):

@@ -28,6 +28,19 @@ def test_an_opt_out_reaches_kept_runs_and_survives_a_rollback(running_site):
     assert "5 of the 5 who had opted out" in site("validate", "--as-of", AS_OF, status=2).err
 
 
+def test_a_student_whose_rows_were_all_dropped_leaves_no_trace_either(running_site):
+    site = running_site
+    site.change("INSERT INTO students (student_id) VALUES ('zqxjkvbw')")
+    site.change(
+        "INSERT INTO enrollments (student_id, course_id, term_id, status) "
+        "SELECT 'zqxjkvbw', course_id, term_id, 'dropped' FROM enrollments LIMIT 1"
+    )
+    site.run()
+    assert "baselines" in traces_of(site, "zqxjkvbw")
+    site("forget", "zqxjkvbw")
+    assert not traces_of(site, "zqxjkvbw")
+
+
 def test_nobody_gets_anothers_list_when_the_record_of_an_erasure_is_lost(running_site):
     site = running_site
     lists = site.lists()

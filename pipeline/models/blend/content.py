@@ -1,6 +1,7 @@
 """What an item is like before anyone has chosen it: its facts and its wording, in any language."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from scipy.sparse import csr_array, hstack
 
 from pipeline.academics.catalogue import Catalogue, Items
 from pipeline.kernels.neighbours import keep_top, product
-from pipeline.kernels.products import Rows, grouped_dots, offsets, owners, rows_of
+from pipeline.kernels.picks import facet_dots
+from pipeline.kernels.products import Rows, offsets, owners, rows_of
 from pipeline.models.training_set import TrainingSet
 from pipeline.ranking.reasons import CODE, UNSAYABLE, ReasonLinks, either, in_common, shared_fact
 from pipeline.store import step_name
@@ -57,11 +59,18 @@ class Content:
         nearest = keep_top(product(features, features.T.tocsr()), (len(items), len(items)), NEAREST)
         return cls(features, facet, nearest)
 
-    def similarity(self, history: Rows, picks: np.ndarray) -> np.ndarray:
-        """Facets by students by picks: the weighted sum of each pick's cosines with the history."""
-        out = np.zeros((len(FACETS), *picks.shape), np.float32)
-        grouped_dots(history, rows_of(self.features), self.facet, picks, out)
-        return out
+    def similarity(self, record: Rows, other_weights: np.ndarray, picks: np.ndarray) -> np.ndarray:
+        """The weighted sum of each pick's cosines with the record, under its own weights and under the
+        others: [weighting, facet, student, pick]."""
+        return facet_dots(record, other_weights, self._by_facet, len(FACETS), len(self.facet), picks)
+
+    @cached_property
+    def _by_facet(self) -> Rows:
+        """The features, with a row for each item and facet."""
+        features = self.features.sorted_indices()
+        row = owners(features.indptr) * len(FACETS) + self.facet[features.indices]
+        lengths = np.bincount(row, minlength=features.shape[0] * len(FACETS))
+        return rows_of(features)._replace(indptr=offsets(lengths))
 
     def mean_of_others(self, values: np.ndarray) -> np.ndarray:
         """Facets by items: the mean of `values` over other items, weighted by similarity; -1 with none."""

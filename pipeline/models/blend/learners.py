@@ -1,7 +1,6 @@
 """The two ways to learn an order from examples: boosted trees, and a weighted sum."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from pipeline.models.blend.config import Reranking
 from pipeline.models.blend.examples import Examples
@@ -56,6 +55,8 @@ def standardised_sum(examples: Examples) -> Reranker:
 def softmax_weights(examples: Examples, units: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """The weights, none negative and all drawn toward `prior`, under which a softmax over each student's
     candidates best picks what they chose. Each feature is measured in its own unit."""
+    from scipy.optimize import minimize
+
     examples = examples.with_hits()
     if not examples.hits or not examples.names:
         return prior

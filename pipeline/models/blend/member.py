@@ -1,7 +1,7 @@
 """What a member of the blend is: it may nominate candidates, describe them, and give reasons for them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from pipeline.academics.history import History
 from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
-from pipeline.kernels.products import Rows, product_at, rows_of
+from pipeline.kernels.products import Rows, add_sparse_sparse, pattern_of, product_at, rows_of
 from pipeline.models.base import Recommender
 from pipeline.models.training_set import TrainingSet
 from pipeline.ranking.reasons import ReasonLinks
@@ -36,6 +36,20 @@ class Nomination:
     """As for a feature."""
     lent: bool = False
     """Whether an item also borrows this score from those most like it in content, as a new item must."""
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A rough score that holds even for an item that nobody has chosen: `prior + record(batch) @ links`."""
+
+    prior: np.ndarray
+    record: Callable[[StudentBatch], Rows]
+    links: csr_array
+
+    def scores(self, batch: StudentBatch) -> np.ndarray:
+        scores = np.tile(self.prior, (len(batch), 1))
+        add_sparse_sparse(self.record(batch), rows_of(self.links), scores)
+        return scores
 
 
 @dataclass(frozen=True)
@@ -71,7 +85,8 @@ class Shortlist:
 
     def product(self, held: Rows, links: csr_array) -> np.ndarray:
         """`held @ links` at each candidate: what the student has, times its links to the target's items."""
-        return product_at(held, rows_of(links), links.shape[1], self.picks)
+        values = product_at(held, rows_of(links), links.shape[1], pattern_of(self.picks))
+        return values.reshape(self.picks.shape)
 
 
 @dataclass(frozen=True)
@@ -102,8 +117,8 @@ class Member(ABC):
         """Features that hold even for an item that nobody has chosen. Both rerankers read them."""
         return ()
 
-    def cold_scores(self, batch: StudentBatch) -> np.ndarray | None:
-        """Students by items: a first guess that picks which new items are worth reranking."""
+    def guess(self, items: np.ndarray) -> Guess | None:
+        """With a column for each of these items. It picks the new ones that are worth reranking."""
         return None
 
     def reason_links(self, data: Dataset, target: str) -> dict[str, ReasonLinks]:

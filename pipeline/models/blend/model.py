@@ -1,6 +1,7 @@
 """The blend as a recommender. Its score is the estimated chance that the student chooses the item."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,9 +12,18 @@ from pipeline.datasets.dataset import Dataset
 from pipeline.kernels.topk import top_k
 from pipeline.models.base import Recommender
 from pipeline.models.blend.config import BlendConfig, Reranking
-from pipeline.models.blend.member import POPULAR, Nomination, Shortlist
+from pipeline.models.blend.member import POPULAR, Guess, Nomination
 from pipeline.models.blend.reranker import Reranker, Rerankers
-from pipeline.models.blend.signals import Features, Signals, barring, inputs_of, standardised, usable
+from pipeline.models.blend.signals import (
+    Features,
+    Signals,
+    at_places,
+    barring,
+    inputs_of,
+    standardised,
+    summed_guess,
+    usable,
+)
 from pipeline.models.blend.text import text_vectors
 from pipeline.models.blend.training import train
 from pipeline.models.steps import Step
@@ -109,21 +119,39 @@ class Blend(Recommender):
         self, batch: StudentBatch, nominations: list[Nomination], barred: np.ndarray, n: int
     ) -> list[_Described]:
         """The known items' candidates, and the new items' where they have a reranker of their own."""
-        signals = self.signals
         assert self.rerankers.known
-        new = (self.popularity.counts == 0) & (self.rerankers.new is not None)
-        shortlist = signals.shortlist(
-            batch, nominations, barring(barred, new), max(self.config.candidates, n)
-        )
-        groups = [_Described.of(self.rerankers.known, shortlist.picks, signals.features(shortlist))]
-        if self.rerankers.new and new.any():
-            guesses = signals.cold_scores(batch)
-            assert guesses is not None
-            count = min(max(self.config.new_candidates, n), int(new.sum()))
-            picks, _ = top_k(guesses, count, barring(barred, ~new))
-            features = signals.cold_features(Shortlist(batch, self.target, picks, nominations))
-            groups.append(_Described.of(self.rerankers.new, picks, features))
-        return groups
+        signals = self.signals
+        count = max(self.config.candidates, n)
+        if self.rerankers.new is None or not len(self._new_items):
+            known = signals.shortlist(batch, nominations, barred, count)
+            return [_Described.of(self.rerankers.known, known.picks, signals.features(known))]
+
+        known = signals.shortlist(batch, nominations, barring(barred, self.popularity.counts == 0), count)
+        new_picks = self._new_picks(batch, barred, max(self.config.new_candidates, n))
+        # Described together, the two kinds share the work that each student's record takes.
+        picks = np.hstack([known.picks, new_picks])
+        cold = signals.cold_features(replace(known, picks=picks))
+        width = known.picks.shape[1]
+        of_known = signals.features(known, at_places(cold, picks.shape, slice(width)))
+        of_new = at_places(cold, picks.shape, slice(width, None))
+        return [
+            _Described.of(self.rerankers.known, known.picks, of_known),
+            _Described.of(self.rerankers.new, new_picks, of_new),
+        ]
+
+    def _new_picks(self, batch: StudentBatch, barred: np.ndarray, count: int) -> np.ndarray:
+        new = self._new_items
+        scores = summed_guess(self._guesses_at_new_items, batch)
+        places, _ = top_k(scores, min(count, len(new)), barred.take(new, axis=1))
+        return np.where(places >= 0, new[places], np.int32(-1))
+
+    @cached_property
+    def _new_items(self) -> np.ndarray:
+        return np.flatnonzero(self.popularity.counts == 0).astype(np.int32)
+
+    @cached_property
+    def _guesses_at_new_items(self) -> list[Guess]:
+        return self.signals.guesses(self._new_items)
 
 
 def _best(groups: list[_Described], n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -147,7 +175,8 @@ def _drivers(groups: list[_Described], places: np.ndarray, reasons: list[str]) -
         width = group.picks.shape[1]
         listed = (places >= first) & (places < first + width)
         students, _ = np.nonzero(listed)
-        inputs = group.inputs[:, students, places[listed] - first]
+        cells = students * width + places[listed] - first
+        inputs = group.inputs.reshape(len(group.inputs), group.picks.size).take(cells, axis=1)
         credit[:, listed] = group.reranker.credit(inputs, group.features, reasons)
         first += width
     return dict(zip(reasons, credit, strict=True))

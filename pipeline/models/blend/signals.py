@@ -1,7 +1,7 @@
 """The members together: their candidates, and the features that describe each to a reranker."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from pipeline.academics.students import StudentBatch
 from pipeline.errors import NexttermError
 from pipeline.kernels.eligibility import EligibilityCode
+from pipeline.kernels.picks import at_picks
 from pipeline.kernels.topk import top_k
 from pipeline.models.blend.config import BlendConfig
-from pipeline.models.blend.member import Feature, Member, Nomination, Shortlist
+from pipeline.models.blend.member import Feature, Guess, Member, Nomination, Shortlist
 from pipeline.models.blend.members.registry import MEMBERS, FittedMembers
 from pipeline.models.training_set import TrainingSet
 
@@ -57,18 +58,17 @@ class Signals:
         items = barred.shape[1]
         return Shortlist(batch, self.target, np.ascontiguousarray(np.hstack(parts)[:, :items]), nominations)
 
-    def cold_scores(self, batch: StudentBatch) -> np.ndarray | None:
-        """The members' first guesses at new items, summed. None where no member has one."""
-        guesses = [member.cold_scores(batch) for member in self.members]
-        given = [scores for scores in guesses if scores is not None]
-        return sum(given[1:], start=given[0]) if given else None
+    def guesses(self, items: np.ndarray) -> list[Guess]:
+        """Those of the members that have one."""
+        return [guess for member in self.members if (guess := member.guess(items))]
 
     def cold_features(self, shortlist: Shortlist) -> Features:
         """The features that hold for an item that nobody has chosen."""
         return _by_name([feature for member in self.members for feature in member.cold_features(shortlist)])
 
-    def features(self, shortlist: Shortlist) -> Features:
-        features = list(self.cold_features(shortlist).values())
+    def features(self, shortlist: Shortlist, cold: Features | None = None) -> Features:
+        """`cold` gives the cold features, where they are known already."""
+        features = list((cold or self.cold_features(shortlist)).values())
         for member in self.members:
             features += member.features(shortlist)
         for nomination in shortlist.nominations:
@@ -90,6 +90,21 @@ def usable(training_set: TrainingSet, config: BlendConfig) -> list[type[Member]]
         if member.name not in config.without
         and not (member.built_on and member.built_on.lacks(training_set.data, training_set.target))
     ]
+
+
+def summed_guess(guesses: list[Guess], batch: StudentBatch) -> np.ndarray:
+    scores = guesses[0].scores(batch)
+    for guess in guesses[1:]:
+        scores += guess.scores(batch)
+    return scores
+
+
+def at_places(features: Features, shape: tuple[int, ...], places: slice) -> Features:
+    """The features of some of each student's candidates. `shape` is that of them all."""
+    return {
+        name: replace(feature, values=np.broadcast_to(feature.values, shape)[:, places])
+        for name, feature in features.items()
+    }
 
 
 def standardised(features: Features, picks: np.ndarray, wanted: Collection[str] | None = None) -> Features:
@@ -128,7 +143,7 @@ def inputs_of(features: Features, names: list[str], shape: tuple[int, ...]) -> n
 
 def barring(barred: np.ndarray, items: np.ndarray) -> np.ndarray:
     """Eligibility codes under which the marked items are barred too."""
-    return np.where(items, np.int8(EligibilityCode.BLOCKED), barred)
+    return np.maximum(barred, items * np.int8(EligibilityCode.BLOCKED))
 
 
 def _quotas(nominations: list[Nomination], count: int) -> list[tuple[Nomination, int]]:
@@ -146,7 +161,7 @@ def _quotas(nominations: list[Nomination], count: int) -> list[tuple[Nomination,
 
 
 def _features_of(nomination: Nomination, picks: np.ndarray) -> Iterator[Feature]:
-    scores = np.where(picks >= 0, np.take_along_axis(nomination.scores, picks, axis=1), 0)
+    scores = at_picks(nomination.scores, picks)
     yield Feature(nomination.name, scores, nomination.reason, summed=True)
     # Raw scores grow with the record. As shares of the student's own, they compare between students.
     total = np.maximum(scores, 0).sum(axis=1, keepdims=True)

@@ -23,7 +23,7 @@ from pipeline.models.blend.mixing import (
     validated_mix,
 )
 from pipeline.models.blend.reranker import Reranker, Rerankers
-from pipeline.models.blend.signals import Signals, barring, standard_name, standardised
+from pipeline.models.blend.signals import Signals, barring, standard_name, standardised, summed_guess
 from pipeline.models.training_set import Holdout
 from pipeline.ranking.lists import blocks
 
@@ -161,6 +161,7 @@ class _NewItems:
         self.unchosen = unchosen
         self.config = config
         self.seed = seed
+        self.guesses = signals.guesses(np.arange(len(unchosen)))
         self.pretending = np.random.default_rng(seed)
         self.thinning = np.random.default_rng(seed)
         self.pretended: list[Examples] = []
@@ -169,9 +170,9 @@ class _NewItems:
         self.of_item_alone: set[str] = set()
 
     def add(self, block: _Block) -> None:
-        guesses = self.signals.cold_scores(block.batch)
-        if guesses is None:
+        if not self.guesses:
             return
+        guesses = summed_guess(self.guesses, block.batch)
 
         def examples(new: np.ndarray, share: float, random: np.random.Generator) -> Examples:
             picks, _ = top_k(guesses, self.config.new_candidates, barring(block.barred, ~new))

@@ -12,8 +12,16 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from pipeline.datasets.dataset import Dataset
-from pipeline.kernels.neighbours import cosine, keep_top, values_at
-from pipeline.kernels.products import entry_dots, rows_of
+from pipeline.kernels.neighbours import (
+    Product,
+    cosine,
+    keep_top,
+    largest_entries,
+    nearest_by_dots,
+    spread,
+    values_at,
+)
+from pipeline.kernels.products import entry_dots, owners, rows_of
 from pipeline.kernels.semantic import closeness, fuse
 from pipeline.kernels.topk import top_k
 from pipeline.models.fkgcf.graph import KnowledgeGraph
@@ -27,6 +35,7 @@ from pipeline.ranking.reasons import ReasonLinks, chosen_together, either, share
 from pipeline.store import Store, step_name
 
 SAMPLE_ROWS = 256
+FEWEST_NEAR = 100
 
 
 class FkgcfConfig(ItemKnnConfig):
@@ -142,34 +151,49 @@ def _nearest(
     k = config.neighbours
     if not alpha:
         return keep_top(cosines, shape, k)
-    near = store.keep(step_name("semantic", vectors, k), csr_array, lambda: _nearest_in_graph(vectors, k))
-    known = np.array(vectors.any(axis=1))
-    base, gain = _rescaling(matrix, vectors) if config.rescale else (0, 1)
+    # More than k do no harm, so most values of k share these.
+    reach = max(k, FEWEST_NEAR)
+    name = step_name("semantic", vectors, reach)
+    near = store.keep(name, csr_array, lambda: _nearest_in_graph(vectors, reach))
+    base, gain = _rescaling(cosines, vectors) if config.rescale else (0, 1)
     mix = np.array([1 - alpha, alpha * gain, base], np.float32)
 
-    def fused(span: slice) -> np.ndarray:
-        block = cosines(span)
-        fuse(block, span.start, rows_of(near), vectors, known, mix)
-        return block
+    has_takers = np.diff(cosines.left.indptr) > 0
+    taken = np.flatnonzero(has_takers)
+    fused = _fused(cosines.among(taken), near[taken][:, taken], vectors[taken], mix, k)
+    if has_takers.all():
+        return fused
+    # A pair in which either item has no takers is as near as the graph alone makes it.
+    semantic = closeness(entry_dots(rows_of(near), vectors, vectors))
+    lacks_takers = ~(has_takers[owners(near.indptr)] & has_takers[near.indices])
+    by_graph = rows_of(near)._replace(data=mix[1] * np.maximum(semantic - mix[2], 0) * lacks_takers)
+    return largest_entries(spread(fused, taken, taken, len(vectors)) + by_graph.matrix(len(vectors)), k)
 
-    return keep_top(fused, shape, k)
+
+def _fused(cosines: Product, near: csr_array, vectors: np.ndarray, mix: np.ndarray, k: int) -> csr_array:
+    known = np.array(vectors.any(axis=1))
+
+    def block(span: slice) -> np.ndarray:
+        cells = cosines(span)
+        fuse(cells, span.start, rows_of(near), vectors, known, mix)
+        return cells
+
+    return keep_top(block, near.shape, k)
 
 
 def _nearest_in_graph(vectors: np.ndarray, k: int) -> csr_array:
     # One more coordinate lifts the dot product of any two known items above 0.
     lifted = np.column_stack([vectors, vectors.any(axis=1) * np.float32(1.5)])
-    across = np.ascontiguousarray(lifted.T)
-    return keep_top(lambda span: lifted[span] @ across, (len(vectors), len(vectors)), k)
+    return nearest_by_dots(lifted, k)
 
 
-def _rescaling(matrix: csr_array, vectors: np.ndarray) -> tuple[float, float]:
+def _rescaling(cosines: Product, vectors: np.ndarray) -> tuple[float, float]:
     """sem is near 0.4 for any pair, while most cosines are under 0.1. Find what to subtract so that an
     ordinary pair has none, and the factor that then makes near neighbours as near in both."""
     known = np.flatnonzero(vectors.any(axis=1))
     sampled = known[:: math.ceil(len(known) / SAMPLE_ROWS)]
     semantic = closeness(vectors[sampled] @ vectors[known].T)
     base = float(np.median(semantic))
-    cosines = cosine(matrix)
     sampled_cosines = np.concatenate([cosines(slice(item, item + 1)) for item in sampled])
     near_semantic = _mean_of_nearest(semantic - base)
     near_cosine = _mean_of_nearest(sampled_cosines)

@@ -8,9 +8,16 @@ import numpy as np
 from pydantic import Field
 
 from pipeline.config import Config
+from pipeline.kernels.products import add_to_rows
 from pipeline.models.fkgcf.graph import KnowledgeGraph
 from pipeline.store import Store, step_name
 
+SMALLEST_BATCH = 4096
+MOST_STEPS_IN_A_PASS = 8
+PAIRS_AT_ONCE = 1024
+"""Few enough that their vectors stay in the processor's cache."""
+TABLE_OF_COLUMN = (0, 1, 0)
+"""A triple's head and tail are entities, and its middle is a relation."""
 _seeding = threading.Lock()
 
 
@@ -18,9 +25,9 @@ class TransE(Config):
     dimension: int = Field(100, ge=2, le=1024)
     """The length of an entity's vector."""
     epochs: int = Field(60, ge=1, le=10_000)
-    """Passes over the triples."""
+    """Passes over the triples. A default batch above 4,096 cuts them in proportion, by up to two thirds."""
     batch_size: int | None = Field(None, ge=1)
-    """Triples in a step. By default 4,096, or a 24th of a graph too large for that."""
+    """Triples in a step. By default 4,096, or an eighth of a graph too large for that."""
     learning_rate: float = Field(0.02, gt=0, le=1)
     """Adam's rate."""
     margin: float = Field(1, gt=0)
@@ -28,7 +35,13 @@ class TransE(Config):
 
     def batch(self, graph: KnowledgeGraph) -> int:
         """Each step updates every entity, so with a fixed batch the time would grow as the graph's square."""
-        return self.batch_size or max(4096, math.ceil(len(graph.triples) / 24))
+        return self.batch_size or max(SMALLEST_BATCH, math.ceil(len(graph.triples) / MOST_STEPS_IN_A_PASS))
+
+    def passes(self, graph: KnowledgeGraph) -> int:
+        """Large batches are less noisy, and get as far in fewer passes."""
+        if self.batch_size:
+            return self.epochs
+        return math.ceil(self.epochs / min(self.batch(graph) / SMALLEST_BATCH, 3))
 
 
 def stored_vectors(store: Store, graph: KnowledgeGraph, config: TransE, seed: int) -> np.ndarray:
@@ -63,18 +76,40 @@ def train(graph: KnowledgeGraph, config: TransE, seed: int) -> Any:
             loss_kwargs={"margin": config.margin},
             random_seed=seed,
         )
-    optimiser = Adam(model.get_grad_params())
+    parts = model.entity_representations[0], model.relation_representations[0]
+    weights = [weight for part in parts for weight in part.parameters()]
+    optimiser = Adam(weights)
+    gradients = [torch.zeros_like(weight) for weight in weights]
     random = np.random.default_rng(seed)
     true = np.sort(_codes(graph.triples, graph))
-    for _ in range(config.epochs):
+    for _ in range(config.passes(graph)):
         positives = graph.triples[random.permutation(len(true))]
         pairs = np.stack([positives, corrupt(positives, graph, true, random)], axis=1)
         for batch in torch.from_numpy(pairs).split(config.batch(graph)):
-            scores = model.score_hrt(batch.reshape(-1, 3)).view(-1, 2)
-            loss = model.loss.process_slcwa_scores(scores[:, :1], scores[:, 1:])
-            optimiser.step(loss, config.learning_rate)
+            for gradient in gradients:
+                gradient.zero_()
+            for some in batch.split(PAIRS_AT_ONCE):
+                _add_gradients(model, weights, some, len(some) / len(batch), gradients)
+            optimiser.follow(gradients, config.learning_rate)
             model.post_parameter_update()
     return model
+
+
+def _add_gradients(model: Any, weights: list[Any], pairs: Any, share: float, gradients: list[Any]) -> None:
+    """Of some pairs of a true and a corrupted triple, which are `share` of the batch. torch differentiates
+    only as far as the vectors that they use: it would make a whole new table for each lookup."""
+    import torch
+
+    columns = pairs.reshape(-1, 3).T.contiguous()
+    vectors = [
+        weights[table].detach().index_select(0, rows).requires_grad_()
+        for table, rows in zip(TABLE_OF_COLUMN, columns, strict=True)
+    ]
+    scores = model.interaction(*vectors).view(-1, 2)
+    loss = model.loss.process_slcwa_scores(scores[:, :1], scores[:, 1:]) * share
+    by_column = torch.autograd.grad(loss, vectors)
+    for table, rows, gradient in zip(TABLE_OF_COLUMN, columns, by_column, strict=True):
+        add_to_rows(gradient.numpy(), rows.numpy(), gradients[table].numpy())
 
 
 def corrupt(

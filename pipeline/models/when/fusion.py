@@ -15,6 +15,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pipeline.kernels.products import add_dense_dense
+from pipeline.kernels.tanh import quick_tanh
 from pipeline.models.when.views import LeftOut, Views
 
 Kind = Literal["simple", "personalised", "nonlinear"]
@@ -45,15 +46,21 @@ class Fusion:
 
     def __call__(self, views: Views) -> np.ndarray:
         """Each node's fused vector, the same to the last bit in any block."""
-        return _fuse(np, _row_by_row, self.kind, self.parameters, views.sums, views.counts)
+        return _fuse(np, _row_by_row, np.tanh, self.kind, self.parameters, views.sums, views.counts)
 
     def quick(self, views: Views) -> np.ndarray:
-        """For training, where a node's last bit may depend on its block."""
-        return _fuse(np, np.matmul, self.kind, self.parameters, views.sums, views.counts)
+        """For training, where a node's last digits may be off, and may depend on its block."""
+        return _fuse(np, np.matmul, quick_tanh, self.kind, self.parameters, views.sums, views.counts)
 
 
 def _fuse(
-    library: ModuleType, matmul: Callable[..., Any], kind: str, parameters: list[Any], sums: Any, counts: Any
+    library: ModuleType,
+    matmul: Callable[..., Any],
+    tanh: Callable[[Any], Any],
+    kind: str,
+    parameters: list[Any],
+    sums: Any,
+    counts: Any,
 ) -> Any:
     """The formula, on torch's tensors for training, and on NumPy's arrays so that serving needs no torch."""
     maps, biases, attention = parameters
@@ -65,7 +72,7 @@ def _fuse(
     else:
         weights = present * library.exp(attention[:, :1] + attention[:, 1:] * library.log(edges))
     if kind == "nonlinear":
-        return library.tanh((weights[..., None] * library.tanh(mapped)).sum(0))
+        return tanh((weights[..., None] * tanh(mapped)).sum(0))
     return (weights[..., None] * mapped).sum(0)
 
 
@@ -101,7 +108,7 @@ def learn(
 
     def fused(weights: list[torch.Tensor], views: Views) -> torch.Tensor:
         sums = torch.from_numpy(views.sums)
-        return _fuse(torch, torch.matmul, kind, weights, sums, torch.from_numpy(views.counts))
+        return _fuse(torch, torch.matmul, torch.tanh, kind, weights, sums, torch.from_numpy(views.counts))
 
     random = np.random.default_rng(seed)
     for step in range(STEPS):

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
-from pipeline.kernels.neighbours import keep_top
+from pipeline.kernels.neighbours import nearest_by_dots, spread
 from pipeline.models.base import FullScorer, taken_together
 from pipeline.models.related import Related
 from pipeline.models.steps import Step
@@ -57,7 +57,8 @@ class When(FullScorer):
         rating = None
         # Lists never read ratings, so they are predicted only where their errors are measured.
         if training_set.is_fold:
-            rating = RatingPredictor.fit(training_set.with_rare_items(), spaces, config)
+            every_rating = training_set.with_rare_items() if training_set.withholds_choices else training_set
+            rating = RatingPredictor.fit(every_rating, spaces, config)
         stored_spaces = [_for_students(space) for space in spaces]
         return cls(
             training_set.target, training_set.popularity, stored_spaces, training.fusion, ranking, rating
@@ -67,8 +68,8 @@ class When(FullScorer):
     def gaps(cls, training_set: TrainingSet, config: WhenConfig) -> dict[str, str]:
         gaps = {}
         for name in config.metapaths[training_set.target]:
-            absent = Network.of(training_set.data, parse(name)).lacking
             too_rare = _corpus(training_set, name, config).network.lacking
+            absent = too_rare and Network.of(training_set.data, parse(name)).lacking
             if absent:
                 gaps[name] = f"it needs {RELATIONS[absent[0]]}"
             elif too_rare:
@@ -113,9 +114,10 @@ class When(FullScorer):
 
     def own_reason_links(self, data: Dataset) -> ReasonLinks:
         """To first order, choice j adds the dot product of the two whitened vectors to the score of i."""
-        factors = self.ranking.factors
-        items = len(factors.items)
-        links = keep_top(lambda span: factors.items[span] @ factors.across, (items, items), 100)
+        vectors = self.ranking.factors.items
+        # Any other item has no learned vector.
+        taken = np.unique(data.students.choices(self.target).item)
+        links = spread(nearest_by_dots(vectors[taken], 100), taken, taken, len(vectors))
         return taken_together(data, self.target, links)
 
 

@@ -15,7 +15,7 @@ from pipeline.models.when.config import WhenConfig
 from pipeline.models.when.fusion import Fusion, learn
 from pipeline.models.when.predictor import Factors, Loss, factorise, regress
 from pipeline.models.when.skipgram import Space
-from pipeline.models.when.views import LeftOut, item_views, student_views
+from pipeline.models.when.views import LeftOut, Views, item_views, student_views
 
 REGRESSION_ROWS = 300_000
 RANKING_GAMMA = Loss(unobserved=1, observed=2, regularisation=1, steps=2)
@@ -66,11 +66,21 @@ class Training:
         return training_set.once(lambda: cls(training_set, spaces, config), "when", key)
 
     @cached_property
+    def whole(self) -> np.ndarray:
+        """Each student's fused vector."""
+        return self._fused(self.views.whole, self.first)
+
+    @cached_property
     def left_out(self) -> np.ndarray:
         """For each choice, its student's fused vector without it."""
-        entries = np.arange(len(self.chosen))
-        parts = [self.fusion.quick(self.views[entries[span]]) for span in spans(len(entries), 256)]
-        return with_bias(np.concatenate([self.item_vectors[:0], *parts]), 1)
+        return self._fused(self.views, len(self.chosen))
+
+    def _fused(self, views: Views | LeftOut, count: int) -> np.ndarray:
+        """With a last column of ones, for the bias."""
+        fused = np.ones((count, self.item_vectors.shape[1] + 1), np.float32)
+        for span in spans(count, 512):
+            fused[span, :-1] = self.fusion.quick(views[np.arange(span.start, span.stop)])
+        return fused
 
     def head(self, targets: Rows, entries: np.ndarray, loss: Loss, config: WhenConfig) -> Head:
         """Fit to targets that stand for the marked entries of the choices."""
@@ -92,9 +102,8 @@ class Training:
         else:
             own_loss = Loss(unobserved=0, observed=1, regularisation=2 * loss.regularisation, steps=8)
         if own_loss not in self.gammas:
-            whole = with_bias(self.fusion.quick(self.views.whole), 1)
             left_out = self.left_out[entries[: len(self.chosen)]]
-            self.gammas[own_loss] = regress(targets[: self.first], whole, left_out, own_loss)
+            self.gammas[own_loss] = regress(targets[: self.first], self.whole, left_out, own_loss)
         return self.gammas[own_loss]
 
 
@@ -112,8 +121,4 @@ def fused_students(spaces: list[Space], fusion: Fusion, batch: StudentBatch, tar
     evidence, and the student's programme and level decide."""
     views = student_views(spaces, batch, fusion.biases.shape[1])
     has_evidence = views.counts.any(axis=0) | (batch.choices(target).lengths > 0)
-    return with_bias(fusion(views), has_evidence)
-
-
-def with_bias(vectors: np.ndarray, bias: np.ndarray | int) -> np.ndarray:
-    return np.column_stack([vectors, np.broadcast_to(np.float32(bias), len(vectors))])
+    return np.column_stack([fusion(views), has_evidence.astype(np.float32)])

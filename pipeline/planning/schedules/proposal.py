@@ -21,11 +21,17 @@ LookFurther = Callable[[pa.Array, np.ndarray, csr_array], WishLists]
 """Given students, the courses that have filled, and bonuses: wish lists with candidates among the others."""
 
 
+def with_room(registration: Registration) -> np.ndarray:
+    """The students who have room for any course that has seats."""
+    timetable = registration.sections.timetable
+    least_credits = timetable.credits[_has_seats(timetable)].min(initial=np.inf)
+    return np.flatnonzero(registration.room >= least_credits)
+
+
 def propose(registration: Registration, lists: WishLists, look_further: LookFurther) -> np.ndarray:
     """The registration's students by slots: their sections, padded with -1."""
     timetable = registration.sections.timetable
-    least_credits = timetable.credits[_has_seats(timetable)].min(initial=np.inf)
-    students = np.flatnonzero(registration.room >= least_credits)
+    students = with_room(registration)
     lists = lists[positions(registration.students.take(students), lists.ids)]
     wishes = registration.wishes(students, lists)
     held = np.full((len(registration.students), MOST_SECTIONS), -1, np.int32)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from pipeline.academics.catalogue import column_for, numbers_in
 from pipeline.academics.degrees.compiling import course_credits
-from pipeline.data.schema import table_of
+from pipeline.data.schema import conform, table_of
 from pipeline.ids import draw, keys, positions
 from pipeline.kernels.schedules import Wishes
 from pipeline.planning.enrolments import Enrolments
@@ -50,7 +50,7 @@ class Registration:
         credits = course_credits(enrolments.catalogue)
         sections = build_sections(tables["offerings"], enrolments.term, courses, credits)
 
-        booked = enrolments.rows.filter(enrolments.booked)
+        booked = conform("enrollments", enrolments.rows.filter(enrolments.booked))
         booked = booked.filter(pc.is_in(booked["student_id"], value_set=students))
         student = positions(booked["student_id"], students)
         course = positions(booked["course_id"], courses)

@@ -21,7 +21,7 @@ def extract(run: Run) -> None:
     snapshot = intake.extract.snapshot
     erasure.erase_opted_out(workspace, intake.new_opt_outs, run.run_id)
     snapshot.save(workspace.store)
-    intake.baseline.save(workspace.files, baseline_name(run.run_id))
+    intake.baseline().save(workspace.files, baseline_name(run.run_id))
 
     inputs = digest(snapshot.digest, run.request, run.settings.frozen(), workspace.vetoes.recipes)
     mlflow_run_id = mlflow_run.open_run(run, snapshot.digest, inputs)

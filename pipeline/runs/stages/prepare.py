@@ -28,8 +28,7 @@ def prepare(run: Run) -> None:
         prepared = _prepare_refresh(run, backfill)
     else:
         # In two steps, so that the snapshot's gigabytes are freed before the splits are built.
-        prepared, tunes_afresh = _prepare_night(run, backfill)
-        prepared = _with_steps(run, prepared, tunes_afresh)
+        prepared = _with_steps(run, _prepare_night(run, backfill))
     _finish(run, prepared)
 
 
@@ -45,8 +44,8 @@ def is_backfill(run: Run) -> bool:
     return is_believable and run.request.as_of < min(started.request.as_of, today)
 
 
-def _prepare_night(run: Run, backfill: bool) -> tuple[Prepared, bool]:
-    """All but the steps, and whether the night tunes afresh."""
+def _prepare_night(run: Run, backfill: bool) -> Prepared:
+    """All but the steps."""
     encoder = encoder_of(run)
     workspace = run.workspace
     store = workspace.store
@@ -65,9 +64,10 @@ def _prepare_night(run: Run, backfill: bool) -> tuple[Prepared, bool]:
     tuning_key = kept_key or new_key
     dataset = StoredDataset(FitContext(store, settings.seed, tuning_key.name), dataset_name)
     models = comparisons.models_of_a_night(run.request, targets, tunes_afresh=not kept_key)
-    chosen = comparisons.choose_comparisons(settings, dataset, models, published_champions(workspace))
+    champions = published_champions(workspace)
+    chosen = comparisons.choose_comparisons(settings, dataset, models, champions, tunes_afresh=not kept_key)
     comparisons.check_named_models_run(run.request, chosen.by_target)
-    prepared = Prepared(
+    return Prepared(
         backfill=backfill,
         term=encoded.term,
         dataset=dataset_name,
@@ -80,16 +80,13 @@ def _prepare_night(run: Run, backfill: bool) -> tuple[Prepared, bool]:
         tuning_key=tuning_key,
         steps=[],
     )
-    return prepared, not kept_key
 
 
-def _with_steps(run: Run, prepared: Prepared, tunes_afresh: bool) -> Prepared:
+def _with_steps(run: Run, prepared: Prepared) -> Prepared:
     workspace = run.workspace
     context = FitContext(workspace.store, run.settings.seed, prepared.tuning_key.name)
     dataset = StoredDataset(context, prepared.dataset)
-    steps = pending_steps(
-        dataset, prepared.comparisons, run.settings.evaluation, tunes_afresh, workspace.pool
-    )
+    steps = pending_steps(dataset, prepared.comparisons, run.settings.evaluation, workspace.pool)
     return prepared.model_copy(update={"steps": steps})
 
 

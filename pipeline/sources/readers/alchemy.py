@@ -1,6 +1,7 @@
 """Any database but PostgreSQL, through its SQLAlchemy driver."""
 
 import re
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -15,7 +16,7 @@ from pipeline.sources.readers.database import Database, first_line, granted_only
 from pipeline.sources.readers.dialects import DIALECTS, Dialect
 from pipeline.sources.readers.raw import BATCH_ROWS, Raw, ReadRequest, plain
 
-FETCHED_ROWS = 5000
+FETCHED_ROWS = 20_000
 """Few enough that their Python objects stay in the processor's cache."""
 # TINYINT, SMALLINT, INT, BIGINT and MEDIUMINT in MySQL's protocol.
 _MYSQL_INTEGERS = (1, 2, 3, 8, 9)
@@ -39,6 +40,8 @@ class Alchemy(Database):
         self._ways = DIALECTS.get(self.dialect, Dialect())
         self._names: dict[str | None, list[str]] = {}
         self._caveat: str | None = None
+        self._streaming = {"stream_results": self.dialect != "sqlite"}
+        """SQLite hands over rows as they are asked for in any case."""
         try:
             engine = sa.create_engine(_completed(url), poolclass=sa.NullPool)
         except (ImportError, sa.exc.ArgumentError) as error:
@@ -96,7 +99,7 @@ class Alchemy(Database):
             self._caveat = None
         with self._explaining():
             if request.query is not None:
-                options = {"stream_results": True, "no_parameters": True}
+                options = self._streaming | {"no_parameters": True}
                 result = self._connection.exec_driver_sql(statement_of(request.query), None, options)
                 return _collected(result, request)
             return self._read_table(request)
@@ -111,7 +114,7 @@ class Alchemy(Database):
         query = sa.select(*wanted or [sa.literal(1)]).select_from(table)
         if self.dialect == "mysql":  # Its drivers fetch the rest of a result in order to close it.
             query = query.limit(BATCH_ROWS if request.sample else request.limits.rows + 1)
-        raw = _collected(self._connection.execute(query, execution_options={"stream_results": True}), request)
+        raw = _collected(self._connection.execute(query, execution_options=self._streaming), request)
         raw.header = header
         return raw
 
@@ -146,6 +149,8 @@ class Alchemy(Database):
             raise BadInput("the query returns no rows to read. Give a SELECT statement.") from None
         except sa.exc.DBAPIError as error:
             raise self._ways.reading_error(error.orig, error.connection_invalidated) from None
+        except sqlite3.Error as error:
+            raise self._ways.reading_error(error) from None
 
 
 def _completed(url: sa.URL) -> sa.URL:
@@ -167,7 +172,9 @@ def _no_rows(table: sa.TableClause, column: Any) -> sa.Select:
 def _collected(result: sa.CursorResult, request: ReadRequest) -> Raw:
     with result:
         collector = Collector(request, list(result.keys()))
-        for rows in result.partitions(FETCHED_ROWS):
+        # The driver's own cursor is faster, but SQLAlchemy has taken the first row from one that streams.
+        cursor = result if result.context.execution_options["stream_results"] else result.cursor
+        while rows := cursor.fetchmany(FETCHED_ROWS):
             collector.add_cells(rows)
             if request.sample and collector.rows >= BATCH_ROWS:
                 break

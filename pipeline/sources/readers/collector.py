@@ -58,15 +58,12 @@ class Collector:
         by_position = list(zip(*rows, strict=True)) or [()] * len(self.header)
         for name, position in self.positions.items():
             cells = by_position[position]
-            kinds = set(map(type, cells)) - {NoneType}
-            if kinds & {float, Decimal}:
-                self.numeric.add(name)
-            if kinds <= {str}:
-                columns[name] = pa.array(cells, pa.string())
-            elif kinds == {float}:
-                columns[name] = pa.array(cells, pa.float64())
-            else:
-                columns[name] = _cells_as_text(cells)
+            columns[name] = _all_of_one_type(cells)
+            if columns[name] is None:
+                kinds = set(map(type, cells)) - {NoneType}
+                if kinds & {float, Decimal}:
+                    self.numeric.add(name)
+                columns[name] = pa.array(cells, pa.float64()) if kinds == {float} else _cells_as_text(cells)
         self.add(columns, len(rows))
 
     def finish(self) -> Raw:
@@ -95,6 +92,17 @@ def _unwrapped(column: pa.Array) -> pa.Array:
     if pa.types.is_null(column.type) or isinstance(column.type, pa.BaseExtensionType):
         return _cells_as_text(column.to_pylist())
     return column
+
+
+def _all_of_one_type(cells: Sequence[Any]) -> pa.Array | None:
+    """The cells, if all that are filled are text, or all are integers. Most columns are."""
+    try:
+        column = pa.array(cells)
+    except pa.ArrowException, OverflowError:
+        return None
+    if column.type == pa.null():
+        return column.cast(pa.string())
+    return column if column.type in (pa.string(), pa.int64()) else None
 
 
 def _cells_as_text(cells: Sequence[Any]) -> pa.Array:

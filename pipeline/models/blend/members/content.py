@@ -10,12 +10,15 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from pipeline.academics.history import History
 from pipeline.academics.students import StudentBatch
 from pipeline.datasets.dataset import Dataset
-from pipeline.kernels.products import Rows, add_sparse_sparse, largest_terms, pick_dots, rows_of, unit
+from pipeline.kernels.picks import largest_at, pick_dots
+from pipeline.kernels.products import Rows, rows_of, unit
 from pipeline.models.blend.content import FACETS, Content
-from pipeline.models.blend.member import Feature, Member, Shortlist
+from pipeline.models.blend.member import Feature, Guess, Member, Shortlist
 from pipeline.models.training_set import TrainingSet
 from pipeline.ranking.reasons import ReasonLinks
 
@@ -38,17 +41,12 @@ class ContentMember(Member):
         takers_of_others = content.mean_of_others(np.log1p(training_set.popularity.counts))
         return cls(training_set.target, content, takers_of_others, training_set.ordered)
 
-    def cold_scores(self, batch: StudentBatch) -> np.ndarray:
-        scores = np.tile(self._prior, (len(batch), 1))
-        record = unit(batch.choices(self.target).recent(0.9))
-        add_sparse_sparse(record, self._near_to, scores)
-        return scores
+    def guess(self, items: np.ndarray) -> Guess:
+        return Guess(self._prior[items], self._record, self._near_to[:, items])
 
     def cold_features(self, shortlist: Shortlist) -> Iterator[Feature]:
         picks = shortlist.picks
-        yield from self._likeness("all", shortlist.choices.rows(), picks)
-        if self.ordered:
-            yield from self._likeness("recent", shortlist.choices.recent(0.4), picks)
+        yield from self._likeness(shortlist.choices, picks)
 
         yield Feature("others", self._prior[picks], monotone=True, of_item_alone=True)
         for facet, takers in zip(FACETS, self.takers_of_others, strict=True):
@@ -61,21 +59,27 @@ class ContentMember(Member):
     def reason_links(self, data: Dataset, target: str) -> dict[str, ReasonLinks]:
         return {"content": self.content.reason_links(data.catalogue, target)}
 
-    def _likeness(self, span: str, record: Rows, picks: np.ndarray) -> Iterator[Feature]:
-        by_facet = self.content.similarity(unit(record), picks)
-        for facet, similarity in zip(FACETS, by_facet, strict=True):
-            yield Feature(f"content:{facet}:{span}", similarity, "content", monotone=True)
-        nearest = self.content.nearest
-        closest, _ = largest_terms(record, rows_of(nearest), nearest.shape[1], picks)
-        yield Feature(f"content:nearest:{span}", closest, "content", monotone=True)
+    def _record(self, batch: StudentBatch) -> Rows:
+        return unit(batch.choices(self.target).recent(0.9))
+
+    def _likeness(self, choices: History, picks: np.ndarray) -> Iterator[Feature]:
+        records = {"all": choices.rows(), "recent": choices.recent(0.4)}
+        similarities = self.content.similarity(unit(records["all"]), unit(records["recent"]).data, picks)
+        for (span, record), by_facet in zip(records.items(), similarities, strict=True):
+            if span == "recent" and not self.ordered:
+                continue
+            for facet, similarity in zip(FACETS, by_facet, strict=True):
+                yield Feature(f"content:{facet}:{span}", similarity, "content", monotone=True)
+            closest = largest_at(record, rows_of(self._near_to), self._near_to.shape[1], picks)
+            yield Feature(f"content:nearest:{span}", closest, "content", monotone=True)
 
     @cached_property
     def _prior(self) -> np.ndarray:
         return 0.02 * np.maximum(self.takers_of_others, 0).mean(axis=0)
 
     @cached_property
-    def _near_to(self) -> Rows:
-        return rows_of(self.content.nearest.T.tocsr())
+    def _near_to(self) -> csr_array:
+        return self.content.nearest.T.tocsr()
 
     @cached_property
     def _lenders(self) -> Rows:

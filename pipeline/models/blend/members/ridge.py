@@ -10,6 +10,7 @@ An item then inherits from its mix: being in the record, being chosen with the r
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -17,10 +18,10 @@ from scipy.sparse import csr_array
 
 from pipeline.academics.students import StudentBatch
 from pipeline.kernels.blockwise import ItemBlock, blocks_of, invert_positive, join_blocks, largest_in_size
-from pipeline.kernels.neighbours import keep_top, product, spans
-from pipeline.kernels.products import add_sparse_sparse, rows_of
+from pipeline.kernels.neighbours import Product, keep_top, product, spans, spread
+from pipeline.kernels.products import Rows
 from pipeline.models.blend.content import Content
-from pipeline.models.blend.member import Feature, Member, Nomination, Shortlist
+from pipeline.models.blend.member import Feature, Guess, Member, Nomination, Shortlist
 from pipeline.models.blend.text import text_vectors
 from pipeline.models.ratings import unit_length
 from pipeline.models.training_set import TrainingSet
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 RIDGE = 3
 TEXT_WEIGHT = 2
 EXACT_UP_TO = 4000
-BLOCK_ITEMS = 1000
+BLOCK_ITEMS = 500
 """A larger catalogue is solved in overlapping blocks of items that are alike in content."""
 KEPT_IN_MIX = 200
 KEPT_LINKS = 300
@@ -86,19 +87,26 @@ class RidgeMember(Member):
 
     def nominations(self, batch: StudentBatch) -> Iterator[Nomination]:
         """No model has links to a rare item, so only its content can make it a candidate."""
-        # Where the record says nothing, the small constant leaves them in order of their takers.
-        scores = (self.cold_scores(batch) + np.float32(0.01)) * self.rare_weights
-        yield Nomination("ridge:rare", scores, self.rare_share, reason="content")
+        yield Nomination("ridge:rare", self._rare_guess.scores(batch), self.rare_share, reason="content")
 
-    def cold_scores(self, batch: StudentBatch) -> np.ndarray:
-        record = unit_length(batch.choices(self.target))
-        scores = np.zeros((len(batch), len(self.log_takers)), np.float32)
-        add_sparse_sparse(record, rows_of(self.chosen_with_mix), scores)
-        add_sparse_sparse(record._replace(data=record.data * np.float32(0.1)), rows_of(self.in_mix), scores)
-        return scores * np.float32(GUESS_WEIGHT)
+    def guess(self, items: np.ndarray) -> Guess:
+        links = self.chosen_with_mix[:, items] + self.in_mix[:, items] * np.float32(0.1)
+        return Guess(np.zeros(len(items), np.float32), self._record, links * np.float32(GUESS_WEIGHT))
+
+    @cached_property
+    def _rare_guess(self) -> Guess:
+        items = len(self.rare_weights)
+        rare = np.flatnonzero(self.rare_weights)
+        links = spread(self.guess(rare).links, np.arange(items), rare, items)
+        links.data *= self.rare_weights[links.indices]
+        # Where the record says nothing, the small constant leaves them in order of their takers.
+        return Guess(np.float32(0.01) * self.rare_weights, self._record, links)
+
+    def _record(self, batch: StudentBatch) -> Rows:
+        return unit_length(batch.choices(self.target))
 
     def cold_features(self, shortlist: Shortlist) -> Iterator[Feature]:
-        record = unit_length(shortlist.choices)
+        record = self._record(shortlist.batch)
         yield Feature("ridge:record", shortlist.product(record, self.in_mix), "content", monotone=True)
         together = shortlist.product(record, self.chosen_with_mix)
         yield Feature("ridge:together", together, "content", monotone=True)
@@ -133,9 +141,9 @@ def _text_likeness(some: np.ndarray, others: np.ndarray) -> np.ndarray:
 def _mixes(kernel: _Kernel, takers: np.ndarray) -> tuple[csr_array, np.ndarray]:
     """Each item's mix as a row, and the log count of takers that its whole mix gives it."""
     items = len(takers)
-    blocks = [ItemBlock.whole(items)]
+    blocks = [ItemBlock.alone(np.arange(items))]
     if items > EXACT_UP_TO:
-        blocks = list(blocks_of(kernel.content.nearest, takers, BLOCK_ITEMS))
+        blocks = list(blocks_of(kernel.content.nearest, takers + 1, BLOCK_ITEMS))
     rows = []
     log_takers = np.zeros(items, np.float32)
     for block in blocks:
@@ -144,7 +152,7 @@ def _mixes(kernel: _Kernel, takers: np.ndarray) -> tuple[csr_array, np.ndarray]:
         mixes = _solve(kernel.among(block.items), has_takers)[: block.own]
         log_takers[block.items[: block.own]] = mixes @ np.log1p(takers[sources], dtype=np.float32)
         rows += [largest_in_size(mixes[span], KEPT_IN_MIX, sources, items) for span in spans(*mixes.shape)]
-    return join_blocks(blocks, rows), log_takers
+    return join_blocks(blocks, rows, items), log_takers
 
 
 def _solve(kernel: np.ndarray, has_takers: np.ndarray) -> np.ndarray:
@@ -166,6 +174,7 @@ def _together(training_set: TrainingSet) -> csr_array:
     """Row j: how strongly each item in a record speaks for j. The root holds popular items back."""
     items = training_set.items
     records = unit_length(training_set.choices).matrix(items)
-    shared = product(records.T.tocsr(), records)
     shrunk_takers = training_set.popularity.counts + 10
-    return keep_top(lambda span: np.sqrt(shared(span) / shrunk_takers), (items, items), KEPT_LINKS)
+    together = keep_top(Product(records.T.tocsr(), records, 1 / shrunk_takers), (items, items), KEPT_LINKS)
+    np.sqrt(together.data, out=together.data)
+    return together
