@@ -194,9 +194,8 @@ def _several_terms_ago(rows: pa.Table) -> np.ndarray:
     """Which rows are long over, where terms are put in order by `sequence` alone."""
     ordered = rows.select(["student_id", "term_id", "sequence"]).drop_null()
     terms = ordered.group_by(["student_id", "term_id"]).aggregate([("sequence", "min")])
-    terms = pa.table(
-        {"student_id": terms["student_id"].cast(pa.string()), "sequence_min": terms["sequence_min"]}
-    )
+    # Arrow sorts no table by a dictionary-encoded column.
+    terms = terms.set_column(0, "student_id", terms["student_id"].cast(pa.string()))
     terms = terms.sort_by([("student_id", "ascending"), ("sequence_min", "descending")])
     students = distinct([terms["student_id"]])
     student = positions(terms["student_id"], students)

@@ -30,7 +30,7 @@ def pending_steps(
             continue
         paths = [(), *((comparison.sample_for(split), split) for split in comparison.steps)]
         jobs += [partial(_plan, dataset, target, path, comparison) for path in paths]
-    by_name = {}
+    by_name: dict[str, Step] = {}
     for steps, notes in pool.map("plan", jobs):
         by_name |= {step.name: step for step in steps}
         for note in notes:

@@ -29,10 +29,14 @@ def _without_rare(history: History, fewest: int) -> History:
     # A student has one choice of an item, however many attempts they made.
     choices = history.choices
     history = history.where(is_common(history, choices.item, fewest))
-    for name in ("mark", "rating"):
-        given = choices.item[~np.isnan(getattr(choices, name))]
-        values = getattr(history, name)
-        withheld = ~(np.isnan(values) | is_common(history, given, fewest))
-        if withheld.any():
-            history = replace(history, **{name: np.where(withheld, np.float32(np.nan), values)})
-    return history
+    mark = _where_common(history, history.mark, choices.item[~np.isnan(choices.mark)], fewest)
+    rating = _where_common(history, history.rating, choices.item[~np.isnan(choices.rating)], fewest)
+    if mark is history.mark and rating is history.rating:
+        return history
+    return replace(history, mark=mark, rating=rating)
+
+
+def _where_common(history: History, values: np.ndarray, counted: np.ndarray, fewest: int) -> np.ndarray:
+    """The values, blanked in the rows that `is_common` denies. The same array if that changes nothing."""
+    kept = np.isnan(values) | is_common(history, counted, fewest)
+    return values if kept.all() else np.where(kept, values, np.float32(np.nan))

@@ -31,7 +31,7 @@ class Intake:
 
     extract: sources.Extract
     baseline: Callable[[], Baseline]
-    """What the next source will be held to, if this one is published."""
+    """What the next source will be held to, if this one is published. A first `validate` never asks."""
     new_opt_outs: pa.Array
 
 
@@ -71,9 +71,8 @@ def take_in(workspace: Workspace, request: Request) -> Intake:
             now = replace(now, overview=now.overview.model_copy(update={"losses": losses}))
     _refuse_or_accept(list(dict.fromkeys(found)), request)
     known = latest.has_opted_out(extract.opted_out) if latest else [False] * len(extract.opted_out)
-    return Intake(
-        extract, lambda: now, extract.opted_out.filter(pa.array([not each for each in known], pa.bool_()))
-    )
+    new_opt_outs = extract.opted_out.filter(pa.array([not each for each in known], pa.bool_()))
+    return Intake(extract, lambda: now, new_opt_outs)
 
 
 def _read(

@@ -217,6 +217,20 @@ def test_errors_of_other_databases_are_told_apart(dialect, message, said):
     assert isinstance(error, Transient) == (said == "while it was read")
 
 
+def test_an_sqlite_column_of_several_types_loses_no_row_in_any_batch(export, tmp_path, monkeypatch):
+    monkeypatch.setattr("pipeline.sources.readers.alchemy.FETCHED_ROWS", 2)
+    url = f"sqlite:///{tmp_path}/mixed.db"
+    ids = ["1", "2", "3", "'04'", "'5x'", "6.0", "7.5", "8", "x'39'"]
+    rows = ", ".join(f"({student}, 'c')" for student in ids)
+    execute(url, f"CREATE TABLE enrollments (student_id, course_id); INSERT INTO enrollments VALUES {rows}")
+    found = [student for (student,) in export.rows("enrollments", "student_id", source=url)]
+    assert found == ["04", "1", "2", "3", "5x", "6", "7.5", "8", "9"]
+
+    execute(url, "INSERT INTO enrollments VALUES ('jsecret' || CAST(x'ff' AS text), 'c')")
+    message = str(export.refusal(source=url))
+    assert "fails on a value" in message and "jsecret" not in message
+
+
 def test_a_missing_sqlite_file_is_not_created(export):
     with pytest.raises(BadInput, match="does not exist"):
         export.extract(source=f"sqlite:///{export.path}/none.db")

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 RIDGE = 3
 TEXT_WEIGHT = 2
 EXACT_UP_TO = 4000
-BLOCK_ITEMS = 500
+BLOCK_ITEMS = 1000
 """A larger catalogue is solved in overlapping blocks of items that are alike in content."""
 KEPT_IN_MIX = 200
 KEPT_LINKS = 300
