@@ -15,7 +15,7 @@ from benchmarks.bench import TODAY, Bench, log
 from benchmarks.campus import SMALLEST, Campus, first_night
 from benchmarks.nights import COURSES, STUDENTS, label
 from benchmarks.rows import Row, lower, race, require
-from pipeline.parallel import reuse_freed_memory
+from pipeline.memory import reuse_freed_memory
 from pipeline.runs.events import Registered
 from pipeline.runs.run import published_run
 from pipeline.runs.workspace import Workspace

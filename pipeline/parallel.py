@@ -1,6 +1,5 @@
 """Independent jobs on Dask: this process's threads, or an existing cluster."""
 
-import ctypes
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -10,9 +9,8 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-import pyarrow as pa
-
 from pipeline.errors import Transient
+from pipeline.memory import return_freed_memory, reuse_freed_memory
 
 WORKER_SECONDS = 300
 """How long a cluster may take to start its first worker."""
@@ -20,12 +18,6 @@ LOST_SECONDS = 60
 POLL_SECONDS = 0.1
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many jobs are finished, and how many there are."""
-# glibc's allocator, where there is one, and its options in malloc.h.
-_trim: Callable[[int], int] = getattr(ctypes.CDLL(None), "malloc_trim", int)
-_set_malloc_option: Callable[[int, int], int] = getattr(ctypes.CDLL(None), "mallopt", max)
-M_TOP_PAD = -2
-M_MMAP_THRESHOLD = -3
-MEGABYTE = 2**20
 
 
 @dataclass(frozen=True)
@@ -42,7 +34,7 @@ class Pool:
         if not jobs:
             return []
         self.progress(label, 0, len(jobs))
-        _return_freed_memory()
+        return_freed_memory()
         if self.scheduler:
             return self._on_cluster(label, jobs)
         return self._on_threads(label, jobs)
@@ -106,13 +98,6 @@ def limit_blas() -> None:
     threadpool_limits(1)
 
 
-def reuse_freed_memory() -> None:
-    """From here on, glibc keeps the pages of freed arrays until the job ends. Faulting them in again for
-    each block of students would take a tenth of the time."""
-    _set_malloc_option(M_MMAP_THRESHOLD, 32 * MEGABYTE)
-    _set_malloc_option(M_TOP_PAD, 128 * MEGABYTE)
-
-
 def _wait_for_one(client: Any, futures: list[Any]) -> None:
     """Dask itself would wait for ever on a cluster whose workers have all died, or paused for memory."""
     last_working = time.monotonic()
@@ -137,11 +122,5 @@ def _on_worker[T](job: Callable[[], T]) -> T:
 def _freeing_memory[T](job: Callable[[], T]) -> T:
     reuse_freed_memory()
     result = job()
-    _return_freed_memory()
+    return_freed_memory()
     return result
-
-
-def _return_freed_memory() -> None:
-    """glibc and Arrow would each keep what was freed for their own later use, which raises the peak."""
-    _trim(0)
-    pa.default_memory_pool().release_unused()

@@ -11,8 +11,8 @@ from datetime import date
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from pipeline.memory import reuse_freed_memory
 from pipeline.operations.upgrade import upgrade
-from pipeline.parallel import reuse_freed_memory
 from pipeline.redaction import printable
 from pipeline.runs import locks
 from pipeline.runs.request import Request

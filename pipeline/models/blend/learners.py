@@ -15,7 +15,6 @@ def boosted_trees(examples: Examples, config: Reranking, smallest_leaf: int, see
     """LightGBM's lambdarank."""
     import lightgbm
 
-    examples = examples.with_hits()
     options = {
         "objective": "lambdarank",
         "num_leaves": config.leaves,
@@ -34,13 +33,18 @@ def boosted_trees(examples: Examples, config: Reranking, smallest_leaf: int, see
         "seed": seed,
         "verbosity": -1,
     }
-    dataset = lightgbm.Dataset(examples.inputs.T, examples.chosen, group=examples.sizes, params=options)
-    return Reranker(examples.names, Forest.of(lightgbm.train(options, dataset, config.trees)))
+
+    def binned(rows: Examples) -> lightgbm.Dataset:
+        """LightGBM then lets go of the rows, which take four times the room."""
+        return lightgbm.Dataset(rows.inputs.T, rows.chosen, group=rows.sizes, params=options).construct()
+
+    booster = lightgbm.train(options, binned(examples.with_hits()), config.trees)
+    return Reranker(examples.names, Forest.of(booster))
 
 
 def weighted_sum(examples: Examples, least_spread: float = 1e-9) -> Reranker:
     """A weight of 0 or more for each feature. It needs little data, and cannot learn any of it by heart."""
-    spreads = np.maximum(examples.inputs.std(axis=1, dtype=np.float64), least_spread)
+    spreads = np.maximum([values.std(dtype=np.float64) for values in examples.inputs], least_spread)
     weights = softmax_weights(examples, spreads, prior=np.zeros(len(spreads))) / spreads
     used = {name: float(weight) for name, weight in zip(examples.names, weights, strict=True) if weight > 0}
     return Reranker([], None, used)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.kernels.neighbours import spans
 from pipeline.models.blend.examples import Examples
 from pipeline.models.blend.learners import calibration, softmax_weights
 from pipeline.models.blend.reranker import Reranker
@@ -71,7 +72,12 @@ def leads_clearly(member: str, mix_scores: np.ndarray, examples: Examples) -> bo
 
 
 def scores_of(reranker: Reranker, examples: Examples) -> np.ndarray:
-    return reranker.log_odds(examples.inputs_named(reranker.reads))
+    """A few at a time, since a copy of all the examples would be large."""
+    reads = [examples.names.index(name) for name in reranker.reads]
+    scores = np.empty(len(examples.chosen), np.float32)
+    for span in spans(len(scores), len(reads), cells=2**22):
+        scores[span] = reranker.log_odds(examples.inputs[reads, span])
+    return scores
 
 
 def _unseen_scores(learner: Learner, examples: Examples) -> np.ndarray:

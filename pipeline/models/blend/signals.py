@@ -11,6 +11,7 @@ from pipeline.errors import NexttermError
 from pipeline.kernels.eligibility import EligibilityCode
 from pipeline.kernels.picks import at_picks
 from pipeline.kernels.topk import top_k
+from pipeline.memory import return_freed_memory
 from pipeline.models.blend.config import BlendConfig
 from pipeline.models.blend.member import Feature, Guess, Member, Nomination, Shortlist
 from pipeline.models.blend.members.registry import MEMBERS, FittedMembers
@@ -32,6 +33,7 @@ class Signals:
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: BlendConfig) -> Signals:
+        return_freed_memory()
         fitted = {member.name: member.fit(training_set, config) for member in usable(training_set, config)}
         return cls(training_set.target, FittedMembers(**fitted))
 

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from pipeline.academics.students import StudentBatch
 from pipeline.kernels.topk import top_k
+from pipeline.memory import return_freed_memory
 from pipeline.models.blend.config import Reranking
 from pipeline.models.blend.examples import Examples
 from pipeline.models.blend.learners import boosted_trees, standardised_sum, weighted_sum
@@ -59,6 +60,7 @@ class _Block:
 
 def train(holdout: Holdout, signals: Signals, config: Reranking, usable: list[str]) -> Rerankers:
     """`usable` names the features that the blend will have. Other students' rows may give more."""
+    return_freed_memory()
     training_set = holdout.training_set
     seed = training_set.context.seed
     unchosen = training_set.popularity.counts == 0
@@ -129,6 +131,7 @@ class _KnownItems:
             return self.nominations[0]
         examples = Examples.join(self.blocks)
         self.blocks.clear()  # They may hold a gigabyte.
+        return_freed_memory()
         if examples.hits < FEWEST_HITS:
             return best_member(examples, self.nominations)
         boost = partial(boosted_trees, config=self.config, smallest_leaf=50, seed=self.seed)

@@ -1,7 +1,6 @@
 """Fitting WHEN's predictor over fused vectors."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -65,21 +64,11 @@ class Training:
         key = spaces, config.skipgram.dimension, config.fusion, config.most_rows
         return training_set.once(lambda: cls(training_set, spaces, config), "when", key)
 
-    @cached_property
-    def whole(self) -> np.ndarray:
-        """Each student's fused vector."""
-        return self._fused(self.views.whole, self.first)
-
-    @cached_property
-    def left_out(self) -> np.ndarray:
-        """For each choice, its student's fused vector without it."""
-        return self._fused(self.views, len(self.chosen))
-
-    def _fused(self, views: Views | LeftOut, count: int) -> np.ndarray:
+    def _fused(self, views: Views | LeftOut, nodes: np.ndarray) -> np.ndarray:
         """With a last column of ones, for the bias."""
-        fused = np.ones((count, self.item_vectors.shape[1] + 1), np.float32)
-        for span in spans(count, 512):
-            fused[span, :-1] = self.fusion.quick(views[np.arange(span.start, span.stop)])
+        fused = np.ones((len(nodes), self.item_vectors.shape[1] + 1), np.float32)
+        for span in spans(len(nodes), 512):
+            fused[span, :-1] = self.fusion.quick(views[nodes[span]])
         return fused
 
     def head(self, targets: Rows, entries: np.ndarray, loss: Loss, config: WhenConfig) -> Head:
@@ -102,8 +91,10 @@ class Training:
         else:
             own_loss = Loss(unobserved=0, observed=1, regularisation=2 * loss.regularisation, steps=8)
         if own_loss not in self.gammas:
-            left_out = self.left_out[entries[: len(self.chosen)]]
-            self.gammas[own_loss] = regress(targets[: self.first], self.whole, left_out, own_loss)
+            whole = self._fused(self.views.whole, np.arange(self.first))
+            # For each choice, its student's fused vector without it.
+            left_out = self._fused(self.views, np.flatnonzero(entries[: len(self.chosen)]))
+            self.gammas[own_loss] = regress(targets[: self.first], whole, left_out, own_loss)
         return self.gammas[own_loss]
 
 
