@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from datetime import timedelta
+from operator import itemgetter
 from pathlib import Path
 
 from benchmarks import dag
@@ -80,7 +81,10 @@ class Pair:
 
 def against_release(bench: Bench) -> list[Row]:
     pair = Pair.generated(bench, STUDENTS, COURSES)
-    validate = pair.row("release_validate", "validate")
+    # It is short, so one run would be mostly noise.
+    _, validate, _ = sorted(
+        (pair.row("release_validate", "validate") for _ in range(3)), key=itemgetter("ratio")
+    )
     first = pair.row("release_first_night", "run")
     lists = _lists(pair)
     pair.ours.change_one_percent()

@@ -17,6 +17,7 @@ from pipeline.datasets.dataset import Dataset, visible_to
 from pipeline.datasets.eligibility import split_eligibility
 from pipeline.datasets.splits import cut, fold, sample, thinned
 from pipeline.ids import draw, keys
+from pipeline.memory import return_freed_memory
 from pipeline.models.base import ModelConfig, Recommender
 from pipeline.models.privacy import without_rare_items
 from pipeline.models.tuning import climb
@@ -214,7 +215,12 @@ class TrainingSet:
     def fit[M: Recommender](self, model: type[M], config: ModelConfig) -> M:
         """The model under exactly these settings."""
         others = [self.configs[name] for name in config.built_from]
-        return self.once(lambda: model.fit(self, config), model.name, config, others)
+
+        def compute() -> M:
+            return_freed_memory()
+            return model.fit(self, config)
+
+        return self.once(compute, model.name, config, others)
 
     def tuned(self, model: type[Recommender]) -> ModelConfig:
         """The model's settings, with the values that did best on the inner split."""

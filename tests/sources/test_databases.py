@@ -218,7 +218,7 @@ def test_errors_of_other_databases_are_told_apart(dialect, message, said):
 
 
 def test_an_sqlite_column_of_several_types_loses_no_row_in_any_batch(export, tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline.sources.readers.alchemy.FETCHED_ROWS", 2)
+    monkeypatch.setattr("pipeline.sources.readers.alchemy.BATCH_ROWS", 2)
     url = f"sqlite:///{tmp_path}/mixed.db"
     ids = ["1", "2", "3", "'04'", "'5x'", "6.0", "7.5", "8", "x'39'"]
     rows = ", ".join(f"({student}, 'c')" for student in ids)

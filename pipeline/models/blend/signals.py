@@ -33,8 +33,10 @@ class Signals:
 
     @classmethod
     def fit(cls, training_set: TrainingSet, config: BlendConfig) -> Signals:
-        return_freed_memory()
-        fitted = {member.name: member.fit(training_set, config) for member in usable(training_set, config)}
+        fitted = {}
+        for member in usable(training_set, config):
+            fitted[member.name] = member.fit(training_set, config)
+            return_freed_memory()
         return cls(training_set.target, FittedMembers(**fitted))
 
     @cached_property

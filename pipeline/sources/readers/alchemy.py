@@ -16,8 +16,6 @@ from pipeline.sources.readers.database import Database, first_line, granted_only
 from pipeline.sources.readers.dialects import DIALECTS, Dialect
 from pipeline.sources.readers.raw import BATCH_ROWS, Raw, ReadRequest, plain
 
-FETCHED_ROWS = 20_000
-"""Few enough that their Python objects stay in the processor's cache."""
 # TINYINT, SMALLINT, INT, BIGINT and MEDIUMINT in MySQL's protocol.
 _MYSQL_INTEGERS = (1, 2, 3, 8, 9)
 # SQLAlchemy would ask for SHOW CREATE TABLE, which needs a grant on the whole table.
@@ -174,8 +172,8 @@ def _collected(result: sa.CursorResult, request: ReadRequest) -> Raw:
         collector = Collector(request, list(result.keys()))
         # The driver's own cursor is faster, but SQLAlchemy has taken the first row from one that streams.
         cursor = result if result.context.execution_options["stream_results"] else result.cursor
-        while rows := cursor.fetchmany(FETCHED_ROWS):
+        while rows := cursor.fetchmany(BATCH_ROWS):
             collector.add_cells(rows)
-            if request.sample and collector.rows >= BATCH_ROWS:
+            if request.sample:
                 break
     return collector.finish()
