@@ -103,8 +103,8 @@ def release_courses(bench: Bench) -> list[Row]:
 
 
 def release_dates(bench: Bench) -> list[Row]:
-    """The same university with dates in place of terms, whose changes include a day's new rows."""
-    pair = Pair.generated(bench, STUDENTS, COURSES)
+    """A smaller university with dates in place of terms, whose changes include a day's new rows."""
+    pair = Pair.generated(bench, students=10_000, courses=1000)
     for campus in (pair.ours, pair.theirs):
         campus.drop_terms()
     first = pair.row("release_dates_first_night", "run")
